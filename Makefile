@@ -33,17 +33,17 @@ lint: ## Run go vet and golangci-lint
 	$(GOLANGCI_LINT) run ./...
 
 soak: ## Run the fault simulation on 10,000 seeds
-	SOAK_SEEDS=10000 go test ./internal/soak -run TestSoak -count 1 -timeout 3h -v
+	SOAK_SEEDS=10000 go test ./test/soak -run TestSoak -count 1 -timeout 3h -v
 
 mutants: ## Switch off each safety rule in turn, and see the simulation catch it
-	go test -tags mutants ./internal/soak -run TestMutants -count 1 -timeout 2h -v
+	go test -tags mutants ./test/soak -run TestMutants -count 1 -timeout 2h -v
 
 bench: ## Measure speed and memory against their targets
 	@scripts/install-tools.sh consul moto sam rie
 	@go run ./cmd/bench
 
 live: ## Smoke-test real accounts, named by CANARYSYNC_LIVE_* (docs/testing.md)
-	go test -tags live -run '^TestLive' -count 1 -timeout 60m -v ./internal/elb ./internal/gcp ./internal/azure
+	go test -tags live -run '^TestLive' -count 1 -timeout 60m -v ./internal/provider/elb ./internal/provider/gcp ./internal/provider/azure
 
 build: ## Build the CLI as bin/canarysync
 	go build -tags $(CLI_TAGS) -ldflags '$(LDFLAGS)' -o bin/canarysync ./cmd/canarysync

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"canarysync/internal/tools"
+	"canarysync/internal/testkit/tools"
 )
 
 type template struct {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/bench"
+	"canarysync/internal/testkit/bench"
 )
 
 func main() {

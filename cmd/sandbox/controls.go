@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	"canarysync/internal/catalog"
 	"canarysync/internal/clock"
-	"canarysync/internal/sandbox"
-	"canarysync/internal/sim/app"
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/testkit/app"
+	"canarysync/internal/testkit/sandbox"
 )
 
 // controls lets a person with curl add and remove sample instances, and measure the split.

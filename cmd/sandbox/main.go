@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/demo"
+	"canarysync/internal/testkit/demo"
 )
 
 func main() {

@@ -3,9 +3,9 @@ package main
 import (
 	"fmt"
 
-	"canarysync/internal/sandbox"
-	"canarysync/internal/sim/app"
-	"canarysync/internal/sim/elbsim"
+	"canarysync/internal/testkit/app"
+	"canarysync/internal/testkit/elbsim"
+	"canarysync/internal/testkit/sandbox"
 )
 
 // sample is a route to try, with the load balancer and the instances that it needs.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/sandbox"
-	"canarysync/internal/sim/app"
-	"canarysync/internal/sim/elbsim"
-	"canarysync/internal/tools"
+	"canarysync/internal/testkit/app"
+	"canarysync/internal/testkit/elbsim"
+	"canarysync/internal/testkit/sandbox"
+	"canarysync/internal/testkit/tools"
 )
 
 const guide = `

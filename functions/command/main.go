@@ -4,9 +4,9 @@ package main
 import (
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"canarysync/internal/handler"
-	"canarysync/internal/queue"
-	"canarysync/internal/wire"
+	"canarysync/internal/lambda/handler"
+	"canarysync/internal/lambda/wire"
+	"canarysync/internal/provider/aws/queue"
 )
 
 func main() {

@@ -8,16 +8,16 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"canarysync/internal/checks"
-	"canarysync/internal/clouds"
-	"canarysync/internal/consul"
-	"canarysync/internal/handler/work"
-	"canarysync/internal/metrics"
-	"canarysync/internal/notify"
-	"canarysync/internal/probe"
-	"canarysync/internal/reconcile"
-	"canarysync/internal/secrets"
-	"canarysync/internal/wire"
+	"canarysync/internal/app/checks"
+	"canarysync/internal/app/probe"
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/lambda/wire"
+	"canarysync/internal/lambda/work"
+	"canarysync/internal/provider/aws/secrets"
+	"canarysync/internal/provider/clouds"
+	"canarysync/internal/provider/consul"
+	"canarysync/internal/provider/metrics"
+	"canarysync/internal/provider/notify"
 )
 
 func main() {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"canarysync/internal/handler"
-	"canarysync/internal/wire"
+	"canarysync/internal/lambda/handler"
+	"canarysync/internal/lambda/wire"
 )
 
 func main() {

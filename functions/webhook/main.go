@@ -6,10 +6,10 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"canarysync/internal/control"
-	"canarysync/internal/handler"
-	"canarysync/internal/secrets"
-	"canarysync/internal/wire"
+	"canarysync/internal/app/control"
+	"canarysync/internal/lambda/handler"
+	"canarysync/internal/lambda/wire"
+	"canarysync/internal/provider/aws/secrets"
 )
 
 func main() {

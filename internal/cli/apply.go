@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/control"
-	"canarysync/internal/plan"
+	"canarysync/internal/app/control"
+	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
 

@@ -87,7 +87,7 @@ func TestSchemaAndVersionNeedNothing(t *testing.T) {
 
 func TestImportPrintsAValidFileAndItsNotesApart(t *testing.T) {
 	w := newWorld(t)
-	o := w.run(0, "import", "cts", "../cts/testdata/current/cts.hcl", "--state", "../cts/testdata/current/web.tfstate")
+	o := w.run(0, "import", "cts", "../route/cts/testdata/current/cts.hcl", "--state", "../route/cts/testdata/current/web.tfstate")
 	file, err := route.Parse("imported", []byte(o.out))
 	require.NoError(t, err)
 	assert.NotEmpty(t, file.Routes[0].LoadBalancers[0].ListenerRuleARN)

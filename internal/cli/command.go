@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"canarysync/internal/control"
-	"canarysync/internal/queue"
-	"canarysync/internal/rollout"
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/message"
+	"canarysync/internal/core/rollout"
 )
 
 // commandResult is what became of weight, suspend, unsuspend or a rollout command.
@@ -98,7 +98,7 @@ type hints struct {
 	warn *screen
 }
 
-func (h hints) Send(ctx context.Context, messages ...queue.Message) error {
+func (h hints) Send(ctx context.Context, messages ...message.Outgoing) error {
 	if err := h.Queue.Send(ctx, messages...); err != nil {
 		h.warn.say(yellow, "warning: the change is stored, but the route could not be woken, so it waits for the schedule: %v", err)
 	}

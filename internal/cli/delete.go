@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/control"
-	"canarysync/internal/plan"
-	"canarysync/internal/reconcile"
-	"canarysync/internal/record"
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/message"
+	"canarysync/internal/app/message"
 )
 
 var (

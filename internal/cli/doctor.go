@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/clouds"
-	"canarysync/internal/doctor"
-	"canarysync/internal/relay"
+	"canarysync/internal/app/doctor"
+	"canarysync/internal/app/relay"
+	"canarysync/internal/provider/clouds"
 )
 
 type doctorJSON struct {

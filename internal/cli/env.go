@@ -15,16 +15,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
 
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/record"
 	"canarysync/internal/clock"
-	"canarysync/internal/clouds"
-	"canarysync/internal/consul"
-	"canarysync/internal/control"
-	"canarysync/internal/queue"
-	"canarysync/internal/reconcile"
-	"canarysync/internal/record"
-	"canarysync/internal/secrets"
-	"canarysync/internal/stack"
-	"canarysync/internal/store"
+	"canarysync/internal/provider/aws/queue"
+	"canarysync/internal/provider/aws/secrets"
+	"canarysync/internal/provider/aws/stack"
+	"canarysync/internal/provider/aws/store"
+	"canarysync/internal/provider/clouds"
+	"canarysync/internal/provider/consul"
 )
 
 // Env is the world that a command runs in. Only the three streams are required: the rest default to

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/tools"
+	"canarysync/internal/testkit/tools"
 )
 
 func TestAWSAndConsulComeFromTheUsualVariables(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/event"
+	"canarysync/internal/core/event"
 )
 
 type historyJSON struct {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/cts"
 	"canarysync/internal/route"
+	"canarysync/internal/route/cts"
 )
 
 type importJSON struct {

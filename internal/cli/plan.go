@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/lb"
-	"canarysync/internal/plan"
-	"canarysync/internal/reconcile"
-	"canarysync/internal/record"
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"canarysync/internal/plan"
+	"canarysync/internal/core/plan"
 )
 
 // progress tells what one route waits for: a line for each change and, on a terminal, a last line

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/relay"
+	"canarysync/internal/app/relay"
 )
 
 func (a *app) relayCommand() *cobra.Command {

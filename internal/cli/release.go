@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"canarysync/internal/control"
-	"canarysync/internal/event"
-	"canarysync/internal/judge"
-	"canarysync/internal/lb"
-	"canarysync/internal/record"
-	"canarysync/internal/rollout"
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
 )
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"canarysync/internal/judge"
-	"canarysync/internal/lb"
-	"canarysync/internal/rollout"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
 )
 

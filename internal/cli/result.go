@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"canarysync/internal/plan"
-	"canarysync/internal/record"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/plan"
 )
 
 // result is how a command left a route.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/lb"
-	"canarysync/internal/rollout"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
 )
 
 // releaseTimeout is long, because a release has deadlines of its own.

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/rollout"
-	"canarysync/internal/sim/rig"
+	"canarysync/internal/core/rollout"
+	"canarysync/internal/testkit/rig"
 )
 
 const (

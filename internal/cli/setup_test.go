@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/doctor"
+	"canarysync/internal/app/record"
+	"canarysync/internal/app/relay"
 	"canarysync/internal/clock"
-	"canarysync/internal/doctor"
-	"canarysync/internal/relay"
 	"canarysync/internal/route"
-	"canarysync/internal/sim/consulsim"
-	"canarysync/internal/sim/elbsim"
-	"canarysync/internal/sim/rig"
-	"canarysync/internal/store"
+	"canarysync/internal/testkit/consulsim"
+	"canarysync/internal/testkit/elbsim"
+	"canarysync/internal/testkit/rig"
 )
 
 func TestWatchesWarnOfTheSecretOrLeaveItOut(t *testing.T) {
@@ -55,7 +55,7 @@ func TestRelayRunsWithoutAWS(t *testing.T) {
 	go func() { code <- Run(ctx, []string{"relay", "-f", file, "--url", "https://webhook.invalid"}, env) }()
 	assert.Eventually(t, func() bool {
 		_, err := w.Control.Records.Seen(ctx, "web")
-		return !errors.Is(err, store.ErrNotFound)
+		return !errors.Is(err, record.ErrNotFound)
 	}, 30*time.Second, 10*time.Millisecond)
 	cancel()
 	assert.Zero(t, <-code)

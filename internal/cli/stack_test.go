@@ -10,11 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/control"
-	"canarysync/internal/queue"
-	"canarysync/internal/record"
-	"canarysync/internal/rollout"
-	"canarysync/internal/store"
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/message"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/rollout"
 )
 
 func TestApplySaysWhatChangedAndLeavesOtherRoutesAlone(t *testing.T) {
@@ -85,10 +84,10 @@ type flakyTable struct {
 	failures *int
 }
 
-func (f flakyTable) Get(ctx context.Context, key store.Key) (store.Item, error) {
+func (f flakyTable) Get(ctx context.Context, key record.Key) (record.Item, error) {
 	if *f.failures > 0 {
 		*f.failures--
-		return store.Item{}, errors.New("connection reset")
+		return record.Item{}, errors.New("connection reset")
 	}
 	return f.Table.Get(ctx, key)
 }
@@ -107,7 +106,7 @@ func TestAWaitOutlastsAFewFailedReads(t *testing.T) {
 
 type downQueue struct{}
 
-func (downQueue) Send(context.Context, ...queue.Message) error { return errors.New("SQS is down") }
+func (downQueue) Send(context.Context, ...message.Outgoing) error { return errors.New("SQS is down") }
 
 func TestACommandThatIsStoredButCannotWakeSaysSoAndStillLands(t *testing.T) {
 	w := newWorld(t)

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/catalog"
-	"canarysync/internal/control"
-	"canarysync/internal/plan"
-	"canarysync/internal/record"
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/plan"
 )
 
 const watchEvery = 2 * time.Second

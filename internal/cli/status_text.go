@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"canarysync/internal/catalog"
-	"canarysync/internal/judge"
-	"canarysync/internal/lb"
-	"canarysync/internal/record"
-	"canarysync/internal/rollout"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
 )
 
 func (a *app) age(at time.Time) string {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/control"
-	"canarysync/internal/rollout"
+	"canarysync/internal/app/control"
+	"canarysync/internal/core/rollout"
 )
 
 func (a *app) suspendCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/record"
 	"canarysync/internal/clock"
-	"canarysync/internal/plan"
-	"canarysync/internal/reconcile"
-	"canarysync/internal/record"
+	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
 

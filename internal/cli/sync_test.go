@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/catalog"
-	"canarysync/internal/sim/consulsim"
-	"canarysync/internal/sim/elbsim"
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/testkit/consulsim"
+	"canarysync/internal/testkit/elbsim"
 )
 
 func TestPlanReadsLikeADiffAndWritesNothing(t *testing.T) {

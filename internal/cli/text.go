@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"canarysync/internal/lb"
-	"canarysync/internal/plan"
-	"canarysync/internal/record"
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/plan"
 )
 
 func count(n int, noun string) string {

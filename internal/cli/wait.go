@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"canarysync/internal/control"
-	"canarysync/internal/plan"
+	"canarysync/internal/app/control"
+	"canarysync/internal/core/plan"
 )
 
 const (

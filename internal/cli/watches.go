@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/relay"
+	"canarysync/internal/app/relay"
 )
 
 func (a *app) watchesCommand() *cobra.Command {

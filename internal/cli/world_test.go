@@ -16,8 +16,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/sim/rig"
-	"canarysync/internal/stack"
+	"canarysync/internal/provider/aws/stack"
+	"canarysync/internal/testkit/rig"
 )
 
 const operator = "arn:aws:iam::123456789012:user/operator"

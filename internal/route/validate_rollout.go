@@ -3,7 +3,7 @@ package route
 import (
 	"slices"
 
-	"canarysync/internal/checks/promql"
+	"canarysync/internal/route/promql"
 )
 
 var checkTypes = []Variant{

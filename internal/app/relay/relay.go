@@ -1,0 +1,220 @@
+// Package relay turns changes in Consul into calls of a stack's webhook: by writing watches for a
+// Consul agent, or by following Consul itself and trying each call until it lands.
+package relay
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"canarysync/internal/clock"
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/route"
+)
+
+const (
+	refreshEvery = 30 * time.Second
+	longestPause = 30 * time.Second
+	// breather bounds the reads of a service that changes without a break.
+	breather = 100 * time.Millisecond
+)
+
+// Consul runs blocking queries.
+type Consul interface {
+	Wait(ctx context.Context, q catalog.Query, index uint64) (uint64, error)
+	WaitKey(ctx context.Context, q catalog.KeyQuery, index uint64) (uint64, error)
+}
+
+// Relay wakes routes when what they follow in Consul changes.
+type Relay struct {
+	Consul  Consul
+	Webhook Webhook
+	// Secret returns the webhook's secret. With fresh, the last one was refused.
+	Secret func(ctx context.Context, fresh bool) (string, error)
+	// Routes is asked again every refreshEvery. With an error, it returns those that it could read.
+	Routes func(ctx context.Context) ([]route.Route, error)
+	Clock  clock.Clock
+	Log    *slog.Logger
+
+	workers sync.WaitGroup
+	mu      sync.Mutex
+	routes  map[string]*follower
+	// watches holds each source once, however many routes share it: Consul limits a client's connections.
+	watches map[Source]context.CancelFunc
+}
+
+// follower is one route. wake has room for one, so changes that come during a call merge into the next.
+type follower struct {
+	sources []Source
+	wake    chan struct{}
+	stop    context.CancelFunc
+}
+
+func (f *follower) nudge() {
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run relays until the context ends. It fails only if, at the start, the secret or all routes are unreadable.
+func (r *Relay) Run(ctx context.Context) error {
+	if _, err := r.Secret(ctx, false); err != nil {
+		return err
+	}
+	routes, err := r.Routes(ctx)
+	if err != nil && len(routes) == 0 {
+		return err
+	}
+	r.routes, r.watches = map[string]*follower{}, map[Source]context.CancelFunc{}
+	defer r.workers.Wait()
+	r.Log.Info("relaying", "routes", len(routes))
+	for {
+		if err != nil && ctx.Err() == nil {
+			r.Log.Warn("not all routes could be read; those already followed stay", "cause", err.Error())
+		}
+		r.follow(ctx, routes, err == nil)
+		if !r.pause(ctx, refreshEvery) {
+			return nil
+		}
+		routes, err = r.Routes(ctx)
+	}
+}
+
+func (r *Relay) pause(ctx context.Context, d time.Duration) bool { return r.Clock.Sleep(ctx, d) == nil }
+
+// follow starts and stops workers to match the routes. Only a complete list drops a route.
+func (r *Relay) follow(ctx context.Context, routes []route.Route, complete bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	listed := map[string]bool{}
+	for _, def := range routes {
+		listed[def.Name] = true
+		if r.routes[def.Name] == nil {
+			routeCtx, stop := context.WithCancel(ctx)
+			f := &follower{wake: make(chan struct{}, 1), stop: stop}
+			f.nudge()
+			r.routes[def.Name] = f
+			r.Log.Info("following", "route", def.Name)
+			r.workers.Go(func() { r.deliver(routeCtx, def.Name, f.wake) })
+		}
+		r.routes[def.Name].sources = Sources(def)
+	}
+	needed := map[Source]bool{}
+	for name, f := range r.routes {
+		if complete && !listed[name] {
+			f.stop()
+			delete(r.routes, name)
+			r.Log.Info("no longer following", "route", name)
+			continue
+		}
+		for _, s := range f.sources {
+			if needed[s] = true; r.watches[s] == nil {
+				watchCtx, stop := context.WithCancel(ctx)
+				r.watches[s] = stop
+				r.workers.Go(func() { r.watch(watchCtx, s) })
+			}
+		}
+	}
+	for s, stop := range r.watches {
+		if !needed[s] {
+			stop()
+			delete(r.watches, s)
+		}
+	}
+}
+
+func newBackOff() *backoff.ExponentialBackOff {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.MaxInterval = longestPause
+	return pauses
+}
+
+func (r *Relay) watch(ctx context.Context, s Source) {
+	var index uint64
+	for pauses := newBackOff(); ; {
+		next, err := r.wait(ctx, s, index)
+		pause := breather
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			// Starting from 0 makes the next answer a change, in case Consul comes back with other data.
+			index, pause = 0, pauses.NextBackOff()
+			r.Log.Warn("Consul could not be watched; trying again", "source", s.String(), "cause", err.Error())
+		case next != index:
+			index = next
+			pauses.Reset()
+			r.changed(s)
+		}
+		if !r.pause(ctx, pause) {
+			return
+		}
+	}
+}
+
+func (r *Relay) wait(ctx context.Context, s Source, index uint64) (uint64, error) {
+	if s.Key.Key != "" {
+		return r.Consul.WaitKey(ctx, s.Key, index)
+	}
+	return r.Consul.Wait(ctx, s.Service, index)
+}
+
+func (r *Relay) changed(s Source) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range r.routes {
+		if slices.Contains(f.sources, s) {
+			f.nudge()
+		}
+	}
+}
+
+// deliver calls the webhook for each wake until it has answered.
+func (r *Relay) deliver(ctx context.Context, name string, wake <-chan struct{}) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		}
+		for pauses, status := newBackOff(), 0; ; {
+			var err error
+			if status, err = r.post(ctx, name, status == http.StatusUnauthorized); err == nil || ctx.Err() != nil {
+				break
+			}
+			r.Log.Warn("the route was not woken; trying again", "route", name, "cause", err.Error())
+			if !r.pause(ctx, pauses.NextBackOff()) {
+				return
+			}
+		}
+	}
+}
+
+// post makes one call. An error means that it should be made again.
+func (r *Relay) post(ctx context.Context, name string, freshSecret bool) (int, error) {
+	secret, err := r.Secret(ctx, freshSecret)
+	if err != nil {
+		return 0, err
+	}
+	status, err := r.Webhook.Post(ctx, name, secret)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%w; check the webhook's URL and the way out to it", err)
+	case status == http.StatusAccepted:
+		r.Log.Info("woke", "route", name)
+	case status == http.StatusNotFound:
+		r.Log.Warn("the webhook does not know the route; check its URL, or add the route with `canarysync apply`", "route", name)
+	case status == http.StatusUnauthorized:
+		return status, fmt.Errorf("the webhook refused the secret (%d); if CANARYSYNC_WEBHOOK_TOKEN is set, give it the stack's current one", status)
+	default:
+		return status, fmt.Errorf("the webhook answered %d; if that lasts, run `canarysync doctor`", status)
+	}
+	return status, nil
+}

@@ -1,0 +1,13 @@
+//go:build gcp
+
+package clouds
+
+import (
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"canarysync/internal/provider/gcp"
+)
+
+func init() {
+	optional["gcp"] = func(cfg aws.Config) Adapter { return gcp.New(cfg, gcp.Options{}) }
+}

@@ -1,0 +1,92 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/consul/api"
+
+	"canarysync/internal/core/catalog"
+)
+
+// Finding is the result of one check. A failed one's Detail gives the remedy.
+type Finding struct {
+	Check  string `json:"check"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+// Diagnose checks, in the agent's datacenter: "reachable", "leader", "token", "node:read", and
+// "service:read" for each service. It stops at a failure that the later checks would only repeat.
+func (c *Client) Diagnose(ctx context.Context, services []string) []Finding {
+	var findings []Finding
+	record := func(check, detail string, err error) bool {
+		if err != nil {
+			detail = err.Error()
+		}
+		findings = append(findings, Finding{Check: check, OK: err == nil, Detail: detail})
+		return err == nil
+	}
+
+	leader, err := c.leader(ctx)
+	if !record("reachable", "Consul answers at "+c.settings.Address, err) {
+		return findings
+	}
+	if leader == "" {
+		err = errLeaderless
+	}
+	if !record("leader", "the leader is "+leader, err) {
+		return findings
+	}
+	if detail, err := c.checkToken(ctx); !record("token", detail, err) {
+		return findings
+	}
+	record("node:read", "every node can be read", c.checkRight(ctx, "consul", func(r *rights) { r.service = true }))
+	for _, service := range services {
+		record("service:read", fmt.Sprintf("service %q can be read", service), c.checkRight(ctx, service, func(r *rights) { r.nodes = true }))
+	}
+	return findings
+}
+
+// leader needs no token, so that a token that cannot be had is not mistaken for a network fault.
+func (c *Client) leader(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	leader, err := c.api.Status().LeaderWithQueryOptions((&api.QueryOptions{AllowStale: true}).WithContext(ctx))
+	if err = c.explain(err); errors.Is(err, errLeaderless) {
+		return "", nil
+	}
+	return leader, err
+}
+
+func (c *Client) checkToken(ctx context.Context) (detail string, err error) {
+	err = c.withToken(ctx, patience, func(opts *api.QueryOptions) error {
+		token, _, err := c.api.ACL().TokenReadSelf(opts)
+		switch {
+		case aclsDisabled(err):
+			detail = "ACLs are off, so none is needed"
+		case opts.Token == "":
+			detail = "none is set, so the agent's default token applies"
+		case err != nil:
+			return err
+		default:
+			detail = "valid, with accessor " + token.AccessorID
+		}
+		return nil
+	})
+	return detail, err
+}
+
+// checkRight reports on one of the two rights: waive marks the other as held.
+func (c *Client) checkRight(ctx context.Context, service string, waive func(*rights)) error {
+	q := catalog.Query{Service: service}
+	return c.withToken(ctx, patience, func(opts *api.QueryOptions) error {
+		held, err := c.rights(q, opts)
+		if err != nil {
+			return err
+		}
+		waive(&held)
+		return held.lack(q)
+	})
+}

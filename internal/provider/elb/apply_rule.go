@@ -1,0 +1,269 @@
+package elb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"canarysync/internal/core/lb"
+)
+
+// shift sets the forward action. AWS has no conditional write, so the rule is read again just
+// before: that keeps small the window in which someone else's action could be lost.
+func (s *session) shift(ctx context.Context, to *lb.Forward) error {
+	groups, err := s.resolve(to)
+	if err != nil {
+		return err
+	}
+	r, c := &s.live.Rule, s.compare()
+	if !r.exists() {
+		if !c.createsRule() {
+			return errors.New("cannot shift: the rule that the file names does not exist")
+		}
+		want := &rule{priority: c.priority(), conditions: c.conditions(), actions: actions{forwardAction(c.entry.Type, groups, to.Sticky, false)}}
+		if to.Parked {
+			want.conditions = c.parkedConditions()
+		}
+		if adopted, err := s.createRule(ctx, r, want, c.ruleClaim()); err != nil || !adopted {
+			return err
+		}
+	}
+	if err := s.rereadRule(ctx); err != nil {
+		return err
+	}
+	if c.onPlaceholder() {
+		if err := s.mark(ctx, lb.Op{Verb: lb.Tag, Resource: keyRule}); err != nil {
+			return err
+		}
+	}
+	var unpark conditions
+	if c.parked() && !to.Parked {
+		unpark = c.conditions()
+	}
+	return s.writeActions(ctx, r, r.actions.routedBy(forwardAction(c.entry.Type, groups, to.Sticky, r.actions.sticky() > 0)), unpark)
+}
+
+// resolve turns shares into ARNs, and refuses an action that would send traffic nowhere.
+func (s *session) resolve(to *lb.Forward) ([]weighted, error) {
+	if to == nil || len(to.Shares) == 0 || !s.spec.hasListener() {
+		return nil, errors.New("cannot shift: there is no rule or no target group to forward to")
+	}
+	if len(to.Shares) > 1 && !s.spec.entry.Weighted() {
+		return nil, fmt.Errorf("cannot shift: type %s forwards to one target group only", s.spec.entry.Type)
+	}
+	var groups []weighted
+	for _, share := range to.Shares {
+		g := s.live.groupByName(share.Group)
+		if g == nil || !g.exists() {
+			return nil, fmt.Errorf("cannot shift: target group %s has not been created", share.Group)
+		}
+		groups = append(groups, weighted{g.ARN, share.Weight})
+	}
+	if len(groups) > 1 && !slices.ContainsFunc(groups, func(g weighted) bool { return g.weight > 0 }) {
+		return nil, errors.New("cannot shift: every weight is 0")
+	}
+	return groups, nil
+}
+
+// rereadRule fails where the rule has come to lead somewhere that is not the route's to overwrite.
+func (s *session) rereadRule(ctx context.Context) error {
+	r, c := &s.live.Rule, s.compare()
+	if err := s.api.readRule(ctx, r); err != nil {
+		return err
+	}
+	if foreign := c.foreign(); len(foreign) > 0 {
+		s.doubt()
+		return fmt.Errorf("the rule now forwards to %s, which is not this route's; take that out of the rule, or name it in the routes file", strings.Join(foreign, " and "))
+	}
+	if _, forwards := r.actions.forward(); !forwards && !c.createsRule() {
+		s.doubt()
+		return errors.New("the rule no longer forwards to a target group; restore its forward action")
+	}
+	return nil
+}
+
+// writeActions replaces a rule's actions, and its conditions if any are given.
+func (s *session) writeActions(ctx context.Context, r *rule, all actions, match conditions) (err error) {
+	s.touch(r, all)
+	if r.Default {
+		_, err = s.api.ModifyListener(ctx, &elbv2.ModifyListenerInput{ListenerArn: &r.ARN, DefaultActions: all})
+	} else {
+		_, err = s.api.ModifyRule(ctx, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Actions: all, Conditions: match})
+	}
+	return err
+}
+
+// touch outdates a rule that is about to get new actions, and the members of the groups that join
+// or leave it, because AWS checks only the groups that a rule names.
+func (s *session) touch(r *rule, next actions) {
+	r.stale |= partBody
+	for _, g := range s.live.Groups {
+		if r.actions.reach(g.ARN) != next.reach(g.ARN) {
+			g.stale |= partHealth
+		}
+	}
+}
+
+// createRule makes want and keeps it in r. adopted is true where an earlier attempt had already
+// made the rule, which may then differ from want.
+func (s *session) createRule(ctx context.Context, r, want *rule, marks claim) (adopted bool, err error) {
+	s.touch(r, want.actions)
+	out, err := s.api.CreateRule(ctx, &elbv2.CreateRuleInput{
+		ListenerArn: &s.spec.entry.ListenerARN,
+		Priority:    new(int32(want.priority)),
+		Conditions:  want.conditions,
+		Actions:     want.actions,
+		Transforms:  want.transforms,
+		Tags:        additions(marks.changes(nil)),
+	})
+	if hasCode(err, "PriorityInUse") {
+		err = s.adoptRule(ctx, r, want.priority, marks, err)
+		adopted = err == nil
+	}
+	if adopted {
+		return true, nil
+	}
+	if err != nil || len(out.Rules) == 0 {
+		s.doubt() // the write may have landed
+		return false, err
+	}
+	r.ARN = aws.ToString(out.Rules[0].RuleArn)
+	r.setBody(out.Rules[0])
+	r.setTags(marks.tags())
+	s.made = "listener rule"
+	return false, nil
+}
+
+// adoptRule looks at who holds a priority: CreateRule has no idempotency token, so a retry collides
+// with its own first attempt.
+func (s *session) adoptRule(ctx context.Context, r *rule, priority int, marks claim, collision error) error {
+	rules, err := s.api.listRules(ctx, s.spec.entry.ListenerARN)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(rules, func(live types.Rule) bool { return aws.ToString(live.Priority) == strconv.Itoa(priority) })
+	if at < 0 {
+		return collision
+	}
+	holder := &rule{tagged: tagged{ARN: aws.ToString(rules[at].RuleArn)}}
+	holder.setBody(rules[at])
+	if err := s.api.readTags(ctx, &holder.tagged); err != nil {
+		return err
+	}
+	if holder.tags.owner() != marks.owner || holder.tags[markRole] != marks.role || !holder.Created {
+		return fmt.Errorf("priority %d is held by %s; choose a free listener_rule_priority", priority, describeRule(holder))
+	}
+	*r = *holder
+	return nil
+}
+
+// configureRule sets a created rule's conditions and priority.
+func (s *session) configureRule(ctx context.Context) error {
+	r, c := &s.live.Rule, s.compare()
+	if !r.exists() {
+		return errors.New("cannot configure the rule: it has not been created")
+	}
+	changes := c.ruleSettings()
+	if changed(changes, settingConditions) {
+		r.stale |= partBody
+		if _, err := s.api.ModifyRule(ctx, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Conditions: c.conditions()}); err != nil {
+			return err
+		}
+	}
+	if changed(changes, settingPriority) {
+		return s.moveRule(ctx, r, c.priority())
+	}
+	return nil
+}
+
+func (s *session) moveRule(ctx context.Context, r *rule, priority int) error {
+	r.stale |= partBody
+	_, err := s.api.SetRulePriorities(ctx, &elbv2.SetRulePrioritiesInput{
+		RulePriorities: []types.RulePriorityPair{{RuleArn: &r.ARN, Priority: new(int32(priority))}},
+	})
+	if err == nil {
+		r.priority = priority
+	}
+	return err
+}
+
+// writePreview creates the preview rule, or brings it into line with the main rule.
+func (s *session) writePreview(ctx context.Context) error {
+	r, c := &s.live.Preview, s.compare()
+	plan := c.preview()
+	if plan.want == nil {
+		return fmt.Errorf("cannot write the preview rule: %s", plan.problem)
+	}
+	if !r.exists() {
+		if adopted, err := s.createRule(ctx, r, plan.want, c.previewClaim()); err != nil || !adopted {
+			return err
+		}
+	}
+	changes := plan.changes(r)
+	if slices.ContainsFunc(changes, func(change lb.Change) bool { return change.Key != settingPriority }) {
+		in := &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Conditions: plan.want.conditions, Actions: plan.want.actions}
+		if len(plan.want.transforms) > 0 {
+			in.Transforms = plan.want.transforms
+		} else if len(r.transforms) > 0 {
+			in.ResetTransforms = new(true)
+		}
+		s.touch(r, plan.want.actions)
+		if _, err := s.api.ModifyRule(ctx, in); err != nil {
+			return err
+		}
+	}
+	if changed(changes, settingPriority) {
+		return s.moveRule(ctx, r, plan.want.priority)
+	}
+	return nil
+}
+
+func (s *session) deleteRule(ctx context.Context, r *rule) error {
+	if !r.exists() {
+		return nil
+	}
+	if !r.Created || r.Default {
+		return fmt.Errorf("cannot delete %s: canarysync did not create it", r.ARN)
+	}
+	s.touch(r, nil)
+	if _, err := s.api.DeleteRule(ctx, &elbv2.DeleteRuleInput{RuleArn: &r.ARN}); err != nil && !isGone(err) {
+		return err
+	}
+	*r = rule{}
+	return nil
+}
+
+// deleteMainRule deletes a created rule, or hands a Gateway Load Balancer's listener back to its
+// placeholder.
+func (s *session) deleteMainRule(ctx context.Context) error {
+	r, placeholder := &s.live.Rule, s.spec.placeholder()
+	if placeholder == "" || !r.exists() {
+		return s.deleteRule(ctx, r)
+	}
+	if err := s.rereadRule(ctx); err != nil {
+		return err
+	}
+	back := actions{forwardTo(placeholder)}
+	if err := s.writeActions(ctx, r, back, nil); err != nil {
+		return err
+	}
+	r.actions = back
+	return s.mark(ctx, lb.Op{Verb: lb.Disown, Resource: keyRule})
+}
+
+// releaseListener finishes a deleteMainRule that was cut off before it removed the listener's marks.
+// No view shows those, so they go with the group.
+func (s *session) releaseListener(ctx context.Context, g *group) error {
+	r := &s.live.Rule
+	if g.Retired || !s.compare().onPlaceholder() || r.tags.owner() != s.spec.owner {
+		return nil
+	}
+	return s.removeTags(ctx, &r.tagged, allMarks...)
+}

@@ -1,0 +1,70 @@
+// Package elb adapts AWS Elastic Load Balancing to the vocabulary of package lb, for the types alb,
+// nlb, gwlb and target_group.
+//
+// A session keeps a state: what it has read of one route's resources on one load balancer. Reads
+// fill the state, pure functions compare it with the routes file to make the view, and each write
+// notes which parts it may have changed. Everything needed to find a route's resources again is in
+// their names and tags, so the memo only ever saves calls.
+package elb
+
+import (
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"canarysync/internal/core/lb"
+	"canarysync/internal/route"
+)
+
+// Cloud opens sessions on AWS load balancers. It is safe for concurrent use.
+type Cloud struct {
+	cfg aws.Config
+
+	mu      sync.Mutex
+	clients map[place]*client
+}
+
+// place is where calls go, and as whom.
+type place struct{ region, role string }
+
+// client makes the calls of one place.
+type client struct {
+	*elbv2.Client
+	subnets *subnets
+}
+
+// New returns a Cloud that builds its clients when they are first needed.
+func New(cfg aws.Config) *Cloud {
+	return &Cloud{cfg: cfg, clients: map[place]*client{}}
+}
+
+// Open starts one pass's dealings with one of a route's load balancers. It makes no call.
+func (c *Cloud) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, memo lb.Memo) lb.Session {
+	sp := spec{route: r, entry: b, owner: owner}
+	return &session{api: c.client(b), spec: sp, live: recall(memo, sp.fingerprint())}
+}
+
+func (c *Cloud) client(b route.LoadBalancer) *client {
+	at := place{region: c.cfg.Region, role: b.RoleARN}
+	if parsed, err := arn.Parse(b.Key()); err == nil {
+		at.region = parsed.Region
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.clients[at]; known != nil {
+		return known
+	}
+	cfg := c.cfg.Copy()
+	cfg.Region = at.region
+	if at.role != "" {
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), at.role,
+			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "canarysync" }))
+	}
+	api := elbv2.NewFromConfig(cfg)
+	c.clients[at] = &client{Client: api, subnets: newSubnets(cfg, api.Options())}
+	return c.clients[at]
+}

@@ -1,0 +1,134 @@
+package elb
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"canarysync/internal/core/lb"
+)
+
+// The settings that only a preview rule has.
+const (
+	settingGroup          = "target_group"
+	settingAuthentication = "authentication"
+	settingTransforms     = "transforms"
+)
+
+// previewPlan is the preview rule that the file asks for.
+type previewPlan struct {
+	// want is nil where there must be no preview rule, or can be none yet.
+	want    *rule
+	problem string
+}
+
+func (c comparison) preview() previewPlan {
+	given, main, live := c.entry.Preview, &c.live.Rule, &c.live.Preview
+	if given == nil || len(c.live.missing) > 0 {
+		return previewPlan{}
+	}
+	want := &rule{priority: given.ListenerRulePriority, conditions: main.conditions.writable(), transforms: main.transforms}
+	if c.createsRule() {
+		want.conditions = c.conditions()
+	}
+	want.conditions = append(want.conditions, headerCondition(given.Header, given.Value))
+
+	// A preview that lets in more than the main rule would be a way around it, so these retire one.
+	if main.actions.hasOIDC() {
+		return previewPlan{problem: "there is no preview rule: the main rule uses OIDC, whose client secret AWS does not let anyone copy; remove preview"}
+	}
+	if n := want.conditions.valueCount(); n > maxConditionValues {
+		return previewPlan{problem: fmt.Sprintf("there is no preview rule: with its header it needs %d condition values, and AWS allows %d; "+
+			"narrow the main rule or remove preview", n, maxConditionValues)}
+	}
+
+	plan := previewPlan{want: want, problem: c.previewPriorityProblem()}
+	if plan.problem != "" {
+		want.priority = live.priority
+	}
+	guards := main.actions.guards()
+	if len(guards) == 0 && live.actions.hasOIDC() {
+		guards = live.actions.guards() // never a copy, so someone added it
+	}
+	side := cmp.Or(c.req.Preview, lb.Green)
+	if g := c.live.current(side); g != nil && g.exists() {
+		want.actions = guards.routedBy(forwardTo(g.ARN))
+	} else {
+		plan.problem = cmp.Or(plan.problem, fmt.Sprintf("the preview rule waits for %s's target group to be created", side))
+		want.actions = live.actions
+		if groups := live.actions.groups(); len(groups) > 0 {
+			want.actions = guards.routedBy(forwardTo(groups[0].arn))
+		}
+	}
+	if plan.problem != "" && !live.exists() {
+		plan.want = nil
+	}
+	return plan
+}
+
+func (c comparison) previewPriorityProblem() string {
+	priority, main := c.entry.Preview.ListenerRulePriority, &c.live.Rule
+	behind := c.priority()
+	if main.exists() {
+		behind = main.priority
+	}
+	if !main.Default && priority >= behind {
+		return fmt.Sprintf("the preview rule's priority %d is not ahead of the main rule's %d, so no request would reach it; "+
+			"give preview a lower listener_rule_priority", priority, behind)
+	}
+	if holder := c.live.Holders[priority]; holder != "" {
+		return fmt.Sprintf("the preview rule's priority %d is held by %s; give preview a free listener_rule_priority", priority, holder)
+	}
+	return ""
+}
+
+func (c comparison) previewClaim() claim {
+	return claim{owner: c.owner, role: keyPreview, created: true, given: c.createdTags(c.route.Name + "-preview")}
+}
+
+// resource returns the preview rule for the view, unless it neither exists nor can be made.
+func (p previewPlan) resource(c comparison) (lb.Resource, bool) {
+	live := &c.live.Preview
+	r := c.resource(keyPreview, "preview rule", &live.tagged, c.previewClaim())
+	if p.want == nil {
+		r.Retired, r.Tags = true, nil
+		return r, live.exists()
+	}
+	r.Settings = p.changes(live)
+	return r, true
+}
+
+func (p previewPlan) changes(live *rule) []lb.Change {
+	from, to := previewSettings(live), previewSettings(p.want)
+	if !live.exists() {
+		from[settingPriority] = ""
+	}
+	return differences(from, to)
+}
+
+func previewSettings(r *rule) settings {
+	var groups, guards, transforms []string
+	for _, g := range r.actions.groups() {
+		groups = append(groups, nameInARN(g.arn))
+	}
+	for _, a := range r.actions.guards() {
+		a.Order = nil
+		if a.Type == types.ActionTypeEnumAuthenticateOidc {
+			a.AuthenticateOidcConfig = nil // kept as it is, never compared
+		}
+		guards = append(guards, string(a.Type)+" "+digest(6, jsonText(a)))
+	}
+	for _, t := range r.transforms {
+		transforms = append(transforms, string(t.Type)+" "+digest(6, jsonText(t)))
+	}
+	return settings{
+		settingConditions:     r.conditions.String(),
+		settingPriority:       strconv.Itoa(r.priority),
+		settingGroup:          strings.Join(groups, ", "),
+		settingAuthentication: strings.Join(guards, ", "),
+		settingTransforms:     strings.Join(transforms, ", "),
+	}
+}

@@ -1,0 +1,171 @@
+package elb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"canarysync/internal/core/lb"
+)
+
+// session is one pass's dealings with one load balancer.
+type session struct {
+	api  *client
+	spec spec
+	live *state
+	req  lb.Request // of the latest Read
+
+	begun    bool   // the state has been read, not just recalled
+	searched bool   // this session has listed the rules and groups
+	lost     bool   // a write has left the state in doubt
+	made     string // what this session last created, which AWS may not show everywhere yet
+}
+
+// Memo returns what lets the next session skip the search.
+func (s *session) Memo() lb.Memo { return lb.Memo(jsonText(s.live)) }
+
+// Read returns the load balancer's state, by the fewest calls that can be trusted.
+func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
+	s.req = req
+	if err := s.load(ctx, req.Full); err != nil {
+		return lb.View{}, s.explain(err)
+	}
+	c := s.compare()
+	view := c.view()
+	switch {
+	case len(view.Refusals) > 0 || req.Leaving:
+		s.live.distrust()
+	case s.live.full:
+		s.live.Light, s.live.Problems = s.live.Config != "" && settled(view, s.spec.owner), c.deepProblems()
+	}
+	return view, nil
+}
+
+func (s *session) compare() comparison { return comparison{s.spec, s.live, s.req} }
+
+// load brings the state up to date, and searches where the memo does not lead to everything.
+func (s *session) load(ctx context.Context, full bool) error {
+	st := s.live
+	full = full || !s.begun && !st.Light
+	// Only a search can tell whether a priority has come free, or what a leaving route left behind.
+	if s.lost || !s.searched && (st.Config == "" || s.req.Leaving || full && len(st.Holders) > 0) {
+		return s.search(ctx)
+	}
+	if !s.begun {
+		st.outdate(partBody | partHealth)
+	}
+	deepen := full && !st.full
+	if deepen {
+		st.balancer.ARN = st.Listener.Balancer
+		st.outdate(partTags | partAttributes)
+		for _, g := range st.Groups {
+			g.stale |= partBody
+		}
+	}
+	err := s.refresh(ctx, st, full || st.full)
+	switch {
+	case isGone(err):
+		return s.search(ctx)
+	case err != nil:
+		return err
+	}
+	s.begun, st.full = true, st.full || deepen
+	if !s.searched && s.compare().surprising() {
+		return s.search(ctx)
+	}
+	return nil
+}
+
+// refresh reads the stale parts of a state, all at once. Without full it reads only rules and members.
+func (s *session) refresh(ctx context.Context, st *state, full bool) error {
+	var calls errgroup.Group
+	s.refreshRules(ctx, st, &calls)
+	var describe []string
+	for _, g := range st.Groups {
+		if !g.exists() {
+			continue
+		}
+		if g.stale&partHealth != 0 {
+			calls.Go(func() (err error) {
+				g.members, err = s.api.members(ctx, g.ARN)
+				return err
+			})
+		}
+		if full && g.stale&partAttributes != 0 && !g.Retired && s.spec.feeds(g.Side) {
+			calls.Go(func() (err error) {
+				g.attributes, err = s.api.attributes(ctx, g.ARN)
+				return err
+			})
+		}
+		if full && g.stale&partBody != 0 {
+			describe = append(describe, g.ARN)
+		}
+	}
+	untagged := slices.DeleteFunc(st.resources(), func(t *tagged) bool { return !full || t.stale&partTags == 0 })
+	calls.Go(func() error { return s.api.readTags(ctx, untagged...) })
+	described, describeErr := s.api.describeGroups(ctx, describe)
+	if err := calls.Wait(); err != nil {
+		return err
+	}
+	if describeErr != nil {
+		return describeErr
+	}
+	for _, g := range st.Groups {
+		if live, ok := described[g.ARN]; ok {
+			g.setBody(live)
+		}
+	}
+	for _, t := range st.resources() {
+		t.stale = 0
+	}
+	return nil
+}
+
+func (s *session) refreshRules(ctx context.Context, st *state, calls *errgroup.Group) {
+	var together []*rule
+	for _, r := range []*rule{&st.Rule, &st.Preview} {
+		switch {
+		case !r.exists() || r.stale&partBody == 0:
+		case r.Default:
+			calls.Go(func() error { return s.api.readRule(ctx, r) })
+		default:
+			together = append(together, r)
+		}
+	}
+	if len(together) > 0 {
+		calls.Go(func() error { return s.api.readRules(ctx, together...) })
+	}
+}
+
+// explain takes "not found" after a create to mean that AWS has not caught up with this session.
+func (s *session) explain(err error) error {
+	if s.made != "" && isGone(err) {
+		return fmt.Errorf("%w: AWS does not show the new %s everywhere; a later pass goes on", lb.ErrNotYet, s.made)
+	}
+	return explain(err)
+}
+
+// settled reports whether a full view holds nothing to do that a light read would overlook.
+func settled(view lb.View, owner lb.Owner) bool {
+	for _, g := range view.Groups {
+		if len(g.Settings) > 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(resourcesOf(view), func(r lb.Resource) bool {
+		return !r.Exists() || len(r.Tags) > 0 || !r.Shared && r.Owner != owner
+	})
+}
+
+func resourcesOf(view lb.View) []lb.Resource {
+	all := slices.Clone(view.Extras)
+	for _, g := range view.Groups {
+		all = append(all, g.Resource)
+	}
+	if view.Rule != nil {
+		all = append(all, view.Rule.Resource)
+	}
+	return all
+}

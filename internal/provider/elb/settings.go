@@ -1,0 +1,197 @@
+package elb
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"canarysync/internal/core/lb"
+	"canarysync/internal/route"
+)
+
+// A group's settings are its health check, under the routes file's keys, and its attributes, under
+// AWS's. The keys are hashed into records, so they must not change.
+const (
+	checkPrefix    = "health_check_"
+	checkProtocol  = checkPrefix + "protocol"
+	checkPort      = checkPrefix + "port"
+	checkPath      = checkPrefix + "path"
+	checkMatcher   = checkPrefix + "matcher"
+	checkInterval  = checkPrefix + "interval"
+	checkTimeout   = checkPrefix + "timeout"
+	checkHealthy   = checkPrefix + "healthy_threshold"
+	checkUnhealthy = checkPrefix + "unhealthy_threshold"
+
+	attrDelay         = "deregistration_delay.timeout_seconds"
+	attrSlowStart     = "slow_start.duration_seconds"
+	attrProxyProtocol = "proxy_protocol_v2.enabled"
+	attrClientIP      = "preserve_client_ip.enabled"
+	attrSticky        = "stickiness.enabled"
+	attrStickyType    = "stickiness.type"
+	attrCookieName    = "stickiness.app_cookie.cookie_name"
+	attrFailoverGone  = "target_failover.on_deregistration"
+	attrFailoverSick  = "target_failover.on_unhealthy"
+)
+
+// settings are values by key, in the text form that AWS gives attributes.
+type settings map[string]string
+
+func (s settings) text(key, value string) {
+	if value != "" {
+		s[key] = value
+	}
+}
+
+func (s settings) seconds(key string, d *route.Duration) {
+	if d != nil {
+		s[key] = strconv.Itoa(d.Seconds())
+	}
+}
+
+func (s settings) flag(key string, on *bool) {
+	if on != nil {
+		s[key] = strconv.FormatBool(*on)
+	}
+}
+
+func setNumber[N int | int32](s settings, key string, n *N) {
+	if n != nil {
+		s[key] = strconv.Itoa(int(*n))
+	}
+}
+
+// number returns nil for a key that is absent.
+func (s settings) number(key string) *int32 {
+	n, err := strconv.ParseInt(s[key], 10, 32)
+	if err != nil {
+		return nil
+	}
+	return new(int32(n))
+}
+
+// givenSettings returns the settings that the file spells out.
+func givenSettings(b route.LoadBalancer) settings {
+	s := settings{}
+	for key, value := range b.Attributes {
+		if lower := strings.ToLower(value); lower == "true" || lower == "false" {
+			value = lower
+		}
+		s[key] = value
+	}
+	s.text(checkProtocol, strings.ToUpper(b.HealthCheckProtocol))
+	s.text(checkPort, b.HealthCheckPort)
+	s.text(checkPath, b.HealthCheckPath)
+	s.text(checkMatcher, b.HealthCheckMatcher)
+	s.seconds(checkInterval, b.HealthCheckInterval)
+	s.seconds(checkTimeout, b.HealthCheckTimeout)
+	setNumber(s, checkHealthy, b.HealthCheckHealthyThreshold)
+	setNumber(s, checkUnhealthy, b.HealthCheckUnhealthyThreshold)
+	s.seconds(attrDelay, b.DeregistrationDelay)
+	s.seconds(attrSlowStart, b.SlowStart)
+	s.flag(attrProxyProtocol, b.ProxyProtocol)
+	s.flag(attrClientIP, b.PreserveClientIP)
+	s.text(attrFailoverGone, b.TargetFailover)
+	s.text(attrFailoverSick, b.TargetFailover)
+	if b.StickinessType != "" {
+		s[attrSticky], s[attrStickyType] = "true", b.StickinessType
+	}
+	// The listener's stickiness keeps a client on its side; this keeps it on its target too.
+	if b.Type == route.TypeNLB && route.Or(b.EnableStickiness, false) {
+		s[attrSticky], s[attrStickyType] = "true", "source_ip"
+	}
+	return s
+}
+
+func healthCheckOf(g types.TargetGroup) settings {
+	s := settings{}
+	s.text(checkProtocol, string(g.HealthCheckProtocol))
+	s.text(checkPort, aws.ToString(g.HealthCheckPort))
+	s.text(checkPath, aws.ToString(g.HealthCheckPath))
+	if g.Matcher != nil {
+		s.text(checkMatcher, cmp.Or(aws.ToString(g.Matcher.GrpcCode), aws.ToString(g.Matcher.HttpCode)))
+	}
+	setNumber(s, checkInterval, g.HealthCheckIntervalSeconds)
+	setNumber(s, checkTimeout, g.HealthCheckTimeoutSeconds)
+	setNumber(s, checkHealthy, g.HealthyThresholdCount)
+	setNumber(s, checkUnhealthy, g.UnhealthyThresholdCount)
+	return s
+}
+
+// tuning is how a fed group's settings compare with the file.
+type tuning struct {
+	// want holds every setting that is ours to enforce.
+	want    settings
+	changes []lb.Change
+	// before is the record while changes are outstanding, and after once they are made. A dropped
+	// key stays recorded until its default is back, so that a pass cut off between loses nothing.
+	before, after record
+	// stuck lists dropped attributes whose default is not known.
+	stuck []string
+}
+
+// tune compares a group's live settings with the file. past records what the file gave earlier,
+// and ours is true for a group that the file does not name.
+func tune(b route.LoadBalancer, sh shape, ours bool, live settings, past record) tuning {
+	defaults := defaultSettings(sh)
+	given := givenSettings(b)
+	imply(given, defaults, live, past)
+
+	t := tuning{want: maps.Clone(given)}
+	var enforced, restoring []string
+	if ours {
+		enforced = []string{checkProtocol, checkPath, checkMatcher}
+	}
+	if b.Type == route.TypeGWLB {
+		enforced = append(enforced, attrSticky)
+	}
+	for _, key := range slices.Sorted(maps.Keys(live)) {
+		// A cookie name cannot be emptied, and does nothing once stickiness.type is back.
+		if _, still := given[key]; still || !past.has(key) || key == attrCookieName {
+			continue
+		}
+		if _, known := defaults[key]; known {
+			restoring = append(restoring, key)
+		} else {
+			t.stuck = append(t.stuck, key)
+		}
+	}
+	for _, key := range slices.Concat(enforced, restoring) {
+		if _, still := given[key]; !still {
+			t.want[key] = defaults[key]
+		}
+	}
+	if cmp.Or(t.want[checkProtocol], live[checkProtocol]) == "TCP" {
+		delete(t.want, checkPath)
+		delete(t.want, checkMatcher)
+	}
+	t.changes = differences(live, t.want)
+
+	restoring = slices.DeleteFunc(restoring, func(key string) bool { return !changed(t.changes, key) })
+	kept := slices.AppendSeq(slices.Clone(t.stuck), maps.Keys(given))
+	t.before, t.after = recordOf(slices.Concat(kept, restoring)), recordOf(kept)
+	return t
+}
+
+// imply adds the settings without which AWS would refuse the given ones.
+func imply(given, defaults, live settings, past record) {
+	asksHTTP := given[checkPath] != "" || given[checkMatcher] != ""
+	fallback := cmp.Or(live[checkProtocol], defaults[checkProtocol])
+	if past.has(checkProtocol) {
+		fallback = defaults[checkProtocol]
+	}
+	if asksHTTP && given[checkProtocol] == "" && fallback == "TCP" {
+		given[checkProtocol] = "HTTP"
+	}
+	if interval := given.number(checkInterval); interval != nil && given[checkTimeout] == "" && *defaults.number(checkTimeout) >= *interval {
+		setNumber(given, checkTimeout, new(*interval-1))
+	}
+}
+
+func changed(changes []lb.Change, key string) bool {
+	return slices.ContainsFunc(changes, func(c lb.Change) bool { return c.Key == key })
+}

@@ -1,0 +1,171 @@
+package elb
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"canarysync/internal/core/lb"
+)
+
+// The keys of the resources that are not groups. The first two are also their roles.
+const (
+	keyRule     = "rule"
+	keyPreview  = "preview"
+	keyBalancer = "load_balancer"
+)
+
+// part is a set of things that are read by separate calls.
+type part uint8
+
+const (
+	partBody part = 1 << iota // a rule's actions and conditions, or a group's description
+	partTags
+	partAttributes
+	partHealth
+)
+
+// state is what is known of one route on one load balancer. Its exported fields are the memo.
+type state struct {
+	// Config is the fingerprint of the spec for which these are all the resources. It is empty
+	// where they have to be looked for again.
+	Config string `json:"config,omitempty"`
+	// Light is true once a full read has found nothing that a light one would miss.
+	Light    bool     `json:"light,omitempty"`
+	Listener listener `json:"listener,omitzero"`
+	// Rule and Preview have no ARN while they do not exist.
+	Rule    rule     `json:"rule,omitzero"`
+	Preview rule     `json:"preview,omitzero"`
+	Groups  []*group `json:"groups,omitempty"`
+	// Holders describes the other rules that stand at the priorities wanted.
+	Holders map[int]string `json:"holders,omitempty"`
+	// Problems are those that only a full read can see, for light reads to repeat.
+	Problems []string `json:"problems,omitempty"`
+
+	full     bool // descriptions, tags and attributes have been read
+	balancer tagged
+	// missing and conflicts are the refusals that the search for the resources came upon.
+	missing, conflicts []string
+}
+
+// listener is what seldom or never changes about the listener and its load balancer.
+type listener struct {
+	Balancer    string `json:"load_balancer,omitempty"`
+	VPC         string `json:"vpc,omitempty"`
+	Protocol    string `json:"protocol,omitempty"`
+	Dualstack   bool   `json:"dualstack,omitempty"`
+	DefaultRule string `json:"default_rule,omitempty"`
+}
+
+// tagged is what all resources have in common.
+type tagged struct {
+	ARN     string `json:"arn,omitempty"`
+	Created bool   `json:"created,omitempty"`
+
+	tags  tags
+	stale part // what has to be read, or read again
+}
+
+func (t *tagged) exists() bool { return t.ARN != "" }
+
+func (t *tagged) setTags(live tags) {
+	t.tags, t.Created = tags{}, live.created()
+	maps.Copy(t.tags, live)
+}
+
+// rule is a listener rule, or the listener itself where the default action holds the weights.
+type rule struct {
+	tagged
+	Default bool `json:"default,omitempty"`
+
+	priority   int
+	conditions conditions
+	actions    actions
+	transforms []types.RuleTransform
+}
+
+func (r *rule) setBody(live types.Rule) {
+	r.priority, _ = strconv.Atoi(aws.ToString(live.Priority)) // "default" has no number
+	r.conditions, r.actions, r.transforms = live.Conditions, live.Actions, live.Transforms
+}
+
+// group is a target group. It has no ARN while it does not exist.
+type group struct {
+	tagged
+	Name    string  `json:"name"`
+	Side    lb.Side `json:"side"`
+	Retired bool    `json:"retired,omitempty"`
+	Shape   shape   `json:"shape"`
+	// Balancers are the load balancers that use the group.
+	Balancers []string `json:"load_balancers,omitempty"`
+
+	healthCheck, attributes settings
+	members                 []types.TargetHealthDescription
+}
+
+func (g *group) setBody(live types.TargetGroup) {
+	g.ARN, g.Name = aws.ToString(live.TargetGroupArn), aws.ToString(live.TargetGroupName)
+	g.Shape, g.Balancers, g.healthCheck = shapeOf(live), live.LoadBalancerArns, healthCheckOf(live)
+}
+
+func (g *group) settings() settings {
+	all := settings{}
+	maps.Copy(all, g.healthCheck)
+	maps.Copy(all, g.attributes)
+	return all
+}
+
+// recall opens a memo. One that was made for another configuration still lends its groups' ARNs to
+// the search, and one that cannot be read is no memo.
+func recall(memo lb.Memo, config string) *state {
+	var st state
+	if json.Unmarshal(memo, &st) != nil || slices.Contains(st.Groups, nil) {
+		return &state{}
+	}
+	if st.Config != config {
+		st.distrust()
+	}
+	return &st
+}
+
+// distrust makes the next read look for the resources again.
+func (st *state) distrust() { st.Config, st.Light = "", false }
+
+func (st *state) findGroup(match func(*group) bool) *group {
+	if at := slices.IndexFunc(st.Groups, match); at >= 0 {
+		return st.Groups[at]
+	}
+	return nil
+}
+
+func (st *state) groupByName(name string) *group {
+	return st.findGroup(func(g *group) bool { return g.Name == name })
+}
+
+func (st *state) groupByARN(arn string) *group {
+	return st.findGroup(func(g *group) bool { return g.exists() && g.ARN == arn })
+}
+
+func (st *state) current(side lb.Side) *group {
+	return st.findGroup(func(g *group) bool { return g.Side == side && !g.Retired })
+}
+
+// resources returns everything that exists and can carry tags.
+func (st *state) resources() []*tagged {
+	all := []*tagged{&st.Rule.tagged, &st.Preview.tagged, &st.balancer}
+	for _, g := range st.Groups {
+		all = append(all, &g.tagged)
+	}
+	return slices.DeleteFunc(all, func(t *tagged) bool { return !t.exists() })
+}
+
+// outdate marks parts of every resource for reading. A resource ignores the parts that it lacks.
+func (st *state) outdate(parts part) {
+	for _, t := range st.resources() {
+		t.stale |= parts
+	}
+}

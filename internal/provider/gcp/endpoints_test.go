@@ -1,0 +1,165 @@
+package gcp_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/testkit/app"
+	"canarysync/internal/testkit/gcpsim"
+	"canarysync/internal/testkit/rig"
+)
+
+func TestVMsGoToTheGroupOfTheirZoneAndTheRestAreNamed(t *testing.T) {
+	p := newProject(t, gcpsim.VMs, gcpsim.Options{})
+	a := p.start(1, p.onVM(zoneA))
+	b := p.start(1, p.onVM(zoneB), func(i *catalog.Instance) { i.NodeMeta["gcp-zone"] = "projects/1/zones/US-central1-b\n" })
+	bare, far := p.start(1), p.start(1, p.onVM("europe-west1-b"))
+	p.define("green_weight: 10", weighted)
+	p.sync()
+
+	assert.Equal(t, rig.Targets(a), p.sim.Endpoints(p.groups[0]))
+	assert.Equal(t, rig.Targets(b), p.sim.Endpoints(p.groups[1]))
+	assert.Contains(t, p.notices(), bare[0].Target()+" (its VM is not known; give its Consul node the meta gcp-instance and gcp-zone)")
+	assert.Contains(t, p.notices(), far[0].Target()+` (the side has no GCE_VM_IP_PORT endpoint group in zone "europe-west1-b"`)
+	assert.Equal(t, map[string]int{"v1": 90, "v2": 10}, p.traffic(urlMap))
+}
+
+func TestHybridEndpointsAreSpreadAndNeverIncludeAVM(t *testing.T) {
+	p := newProject(t, gcpsim.Hybrid, gcpsim.Options{})
+	p.start(4)
+	vm := p.start(1, p.onVM(zoneA))
+	p.define("", weighted)
+	p.sync()
+	assert.Len(t, p.sim.Endpoints(p.groups[0]), 2)
+	assert.Len(t, p.sim.Endpoints(p.groups[1]), 2)
+	assert.Contains(t, p.notices(), vm[0].Target())
+}
+
+func TestATargetThatIsBeingAttachedGoesToNoSecondGroup(t *testing.T) {
+	p := newProject(t, gcpsim.Hybrid, gcpsim.Options{})
+	first := p.Boot("v2", 1)
+	slow := p.start(1)
+	p.inject(attach, 1, gcpsim.Fault{Takes: time.Minute})
+	p.define("", weighted)
+	p.pass()
+	p.Register(first...)
+	p.pass()
+	p.Clock.Advance(time.Minute)
+	p.pass()
+	assert.Equal(t, rig.Targets(append(first, slow...)), p.endpoints())
+}
+
+func TestManyEndpointsAreBatchedAndPaged(t *testing.T) {
+	p := newProject(t, gcpsim.VMs, gcpsim.Options{})
+	many := p.start(1101, p.onVM(zoneA))
+	p.define("", weighted)
+	p.converge()
+	assert.Len(t, p.endpoints(), 1101)
+	assert.Len(t, p.sim.Calls(attach), 3)
+
+	p.Drop(many[1:]...)
+	p.converge()
+	assert.Equal(t, rig.Targets(many[:1]), p.endpoints())
+	assert.Len(t, p.sim.Calls(detach), 3)
+}
+
+func TestOneBadEndpointStopsOnlyItself(t *testing.T) {
+	for _, opts := range []gcpsim.Options{{}, {LateRefusals: true}, {LateRefusals: true, OperationTime: 2 * time.Second}} {
+		t.Run(fmt.Sprintf("%+v", opts), func(t *testing.T) {
+			p := newProject(t, gcpsim.VMs, opts)
+			all := p.start(9, p.onVM(zoneA))
+			p.sim.AddVM(zoneA, all[2].Node, "10.99.0.1")
+			p.define("", weighted)
+			p.sync()
+			assert.Len(t, p.endpoints(), 8)
+			assert.Contains(t, p.notices(), all[2].Target()+" (Specified IP address")
+			assert.Empty(t, p.writesOf(func() { p.pass() }))
+
+			p.sim.AddVM(zoneA, all[2].Node, all[2].Address)
+			p.Clock.Advance(5 * time.Minute)
+			p.converge()
+			assert.Len(t, p.endpoints(), 9)
+		})
+	}
+}
+
+func TestAnEndpointWithoutAPortHasTheGroupsDefault(t *testing.T) {
+	p := newProject(t, gcpsim.Hybrid, gcpsim.Options{})
+	one := p.start(1, func(i *catalog.Instance) { i.Port = 80 })
+	p.sim.AddEndpoints(p.groups[0], one[0].Address+":0")
+	p.define("", "")
+	p.pass()
+	assert.Empty(t, p.sim.Calls(attach, detach))
+}
+
+func TestMissingHealthCountsOnlyWhereGoogleReportsNone(t *testing.T) {
+	for _, c := range []struct {
+		kind, scheme, keys string
+		want               lb.Health
+	}{
+		{gcpsim.Hybrid, "INTERNAL_MANAGED", weighted, lb.Unchecked},
+		{gcpsim.Hybrid, "EXTERNAL_MANAGED", weighted, lb.Initial},
+		{gcpsim.VMs, "INTERNAL_MANAGED", weighted, lb.Initial},
+		{gcpsim.Hybrid, "INTERNAL_MANAGED", "", lb.Unused},
+	} {
+		t.Run(fmt.Sprint(c.kind, " ", c.scheme, " ", c.want), func(t *testing.T) {
+			p := newProject(t, c.kind, gcpsim.Options{})
+			p.sim.AddService("web-green", c.scheme, c.kind, zoneA, zoneB)
+			if c.kind == gcpsim.VMs {
+				p.start(1, p.onVM(zoneA))
+			} else {
+				p.start(1)
+			}
+			p.define("", c.keys)
+			p.pass()
+			assert.Equal(t, map[lb.Health]int{c.want: 1}, p.job.State.Report.Balancers[0].Green.Targets)
+		})
+	}
+}
+
+func TestAnotherServicesHealthCheckDoesNotCount(t *testing.T) {
+	p := newProject(t, gcpsim.Hybrid, gcpsim.Options{})
+	p.sim.Put("global/backendServices/other", `{"backends": [{"group": "~/`+p.groups[0]+`"}]}`)
+	p.sim.Put("global/urlMaps/other", `{"defaultService": "~/global/backendServices/other"}`)
+	p.sim.AddEndpoints(p.groups[0], p.start(1)[0].Target())
+	p.define("", "")
+	p.pass()
+	assert.Equal(t, map[lb.Health]int{lb.Unused: 1}, p.job.State.Report.Balancers[0].Green.Targets)
+}
+
+func TestBlueMayBeAnInstanceGroup(t *testing.T) {
+	p := newProject(t, gcpsim.Hybrid, gcpsim.Options{})
+	const group = "zones/" + zoneA + "/instanceGroups/old"
+	p.sim.Put(blueService, `{"loadBalancingScheme": "EXTERNAL_MANAGED", "backends": [{"group": "~/`+group+`"}]}`)
+	p.sim.AddEndpoints(group, "10.9.0.2:80")
+	p.sim.Serve("10.9.0.2:80", app.New("web", "v0"))
+	p.start(1)
+	p.define("green_weight: 30", weighted)
+	p.converge()
+	assert.Equal(t, map[string]int{"v0": 70, "v2": 30}, p.traffic(urlMap))
+}
+
+func TestAGroupThatCannotBeFedIsReportedAndTheOtherServes(t *testing.T) {
+	for want, spoil := range map[string]func(p *project){
+		"us-central1-b/typo does not exist": func(p *project) { p.groups[1] = "zones/" + zoneB + "/networkEndpointGroups/typo" },
+		"is of type GCE_VM_IP":              func(p *project) { p.sim.Put(p.groups[1], `{"networkEndpointType": "GCE_VM_IP"}`) },
+		"is not a backend of":               func(p *project) { p.sim.AddService("web-green", "EXTERNAL_MANAGED", gcpsim.Hybrid, zoneA) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			p := newProject(t, gcpsim.Hybrid, gcpsim.Options{})
+			spoil(p)
+			p.start(2)
+			p.define("green_weight: 10", weighted)
+			p.sync()
+			require.Contains(t, p.notices(), want)
+			assert.Len(t, p.sim.Endpoints(p.groups[0]), 2)
+			assert.Equal(t, 10, p.weights()["web-green"])
+		})
+	}
+}

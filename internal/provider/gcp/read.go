@@ -1,0 +1,242 @@
+package gcp
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"google.golang.org/api/compute/v1"
+
+	"canarysync/internal/core/lb"
+)
+
+// state is what Google says of one route's resources. Whatever does not exist has a nil live.
+type state struct {
+	urlMap    *urlMap
+	services  []*service
+	frontends []*frontend
+}
+
+// service is a backend service with its backends: the groups that the routes file lists, or else all.
+type service struct {
+	link    link
+	side    lb.Side
+	retired bool
+	live    *compute.BackendService
+	groups  []*group
+}
+
+// group is a network endpoint group, or the instance group of a side that Consul does not feed.
+type group struct {
+	link      link
+	live      *compute.NetworkEndpointGroup
+	endpoints []*compute.NetworkEndpointWithHealthStatus
+	instances []*compute.HealthStatus
+}
+
+func (st *state) service(key string) *service {
+	if i := slices.IndexFunc(st.services, func(s *service) bool { return s.link.name() == key }); i >= 0 {
+		return st.services[i]
+	}
+	return nil
+}
+
+func (st *state) frontend(key string) *frontend {
+	if i := slices.IndexFunc(st.frontends, func(f *frontend) bool { return f.key() == key }); i >= 0 {
+		return st.frontends[i]
+	}
+	return nil
+}
+
+// batch makes calls side by side, since each crosses from one cloud to another.
+type batch []func() error
+
+func (b *batch) add(call func() error) { *b = append(*b, call) }
+
+// run returns the first error.
+func (b batch) run() error {
+	const atOnce = 16
+	errs, slots := make([]error, len(b)), make(chan struct{}, atOnce)
+	var wg sync.WaitGroup
+	for i, call := range b {
+		slots <- struct{}{}
+		wg.Go(func() {
+			errs[i] = call()
+			<-slots
+		})
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
+}
+
+// Read always reads in full, since marks come with the resources, and reads it all again after a
+// write, since one to the URL map changes what every endpoint's health means.
+func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
+	if s.live == nil || s.stale {
+		var err error
+		if s.api, err = s.cloud.client(s.spec.entry); err != nil {
+			return lb.View{}, err
+		}
+		// Operations come first, so that what is read includes all that they did.
+		s.follow(ctx)
+		live, err := s.read(ctx, req.Leaving)
+		if err != nil {
+			return lb.View{}, err
+		}
+		s.live, s.stale = live, false
+		s.tidyMemo()
+	}
+	return s.view(req.Leaving), nil
+}
+
+func (s *session) read(ctx context.Context, leaving bool) (*state, error) {
+	st := &state{services: s.spec.services()}
+	if l := s.spec.frontend(); l != "" {
+		st.frontends = append(st.frontends, &frontend{link: l, want: s.spec.entry.ForwardingRule})
+	}
+	for _, held := range s.memo.Held {
+		if l := link(held); l.collection() == forwardingRules && l != s.spec.frontend() && !s.spec.passedOn(l) {
+			st.frontends = append(st.frontends, &frontend{link: l})
+		}
+	}
+	if s.spec.dropped() {
+		st.services = slices.DeleteFunc(st.services, func(svc *service) bool { return s.spec.passedOn(svc.link) })
+		st.frontends = slices.DeleteFunc(st.frontends, func(f *frontend) bool { return s.spec.passedOn(f.link) })
+	}
+
+	var calls batch
+	if l := s.spec.urlMap(); l != "" {
+		calls.add(func() (err error) {
+			st.urlMap, err = s.readURLMap(ctx)
+			return err
+		})
+	}
+	for _, svc := range st.services {
+		s.readService(ctx, &calls, svc)
+		s.readGroups(ctx, &calls, svc)
+	}
+	for _, f := range st.frontends {
+		calls.add(func() error {
+			// Traffic is looked after even where the forwarding rule cannot be read.
+			if f.err = s.readFrontend(ctx, f); leaving {
+				return f.err
+			}
+			return nil
+		})
+	}
+	if err := calls.run(); err != nil {
+		return nil, err
+	}
+	if err := s.readRetired(ctx, st); err != nil {
+		return nil, err
+	}
+	return st, s.readUnlisted(ctx, st)
+}
+
+func (s *session) readService(ctx context.Context, calls *batch, svc *service) {
+	calls.add(func() (err error) {
+		svc.live, err = s.api.BackendServices.Get(svc.link.project(), svc.link.name()).Context(ctx).Do()
+		return reading(svc.link, err)
+	})
+}
+
+func (s *session) readGroups(ctx context.Context, calls *batch, svc *service) {
+	for _, g := range svc.groups {
+		project, zone, name := g.link.project(), g.link.zone(), g.link.name()
+		switch {
+		case zone == "":
+		case g.link.collection() == instanceGroups:
+			calls.add(func() error {
+				ask := &compute.ResourceGroupReference{Group: string(g.link)}
+				health, err := s.api.BackendServices.GetHealth(svc.link.project(), svc.link.name(), ask).Context(ctx).Do()
+				if err == nil {
+					g.instances = health.HealthStatus
+				}
+				return reading(g.link, err)
+			})
+		default:
+			calls.add(func() (err error) {
+				g.live, err = s.api.NetworkEndpointGroups.Get(project, zone, name).Context(ctx).Do()
+				return reading(g.link, err)
+			})
+			calls.add(func() error {
+				ask := &compute.NetworkEndpointGroupsListEndpointsRequest{HealthStatus: "SHOW"}
+				return reading(g.link, s.api.NetworkEndpointGroups.ListNetworkEndpoints(project, zone, name, ask).Pages(ctx,
+					func(page *compute.NetworkEndpointGroupsListNetworkEndpoints) error {
+						g.endpoints = append(g.endpoints, page.Items...)
+						return nil
+					}))
+			})
+		}
+	}
+}
+
+// readRetired finds the backend services that carry the route's mark and that its file no longer names.
+func (s *session) readRetired(ctx context.Context, st *state) error {
+	candidates := map[link]bool{}
+	for _, held := range s.memo.Held {
+		candidates[link(held)] = true
+	}
+	for _, share := range st.urlMap.shares() {
+		candidates[share.service] = true
+	}
+	var found []*service
+	var calls batch
+	for _, l := range slices.Sorted(maps.Keys(candidates)) {
+		if l == s.spec.link(backendServices, l.name()) && !s.spec.names(l) && !s.spec.passedOn(l) {
+			found = append(found, &service{link: l, retired: true})
+			s.readService(ctx, &calls, found[len(found)-1])
+		}
+	}
+	// A service that the route may not read is someone else's.
+	if err := calls.run(); err != nil && !is(err, (*failure).forbidden) {
+		return err
+	}
+	for _, svc := range found {
+		if m := svc.mark(); m.Route == s.spec.owner.Route && m.side != "" {
+			svc.side = m.side
+			st.services = append(st.services, svc)
+		}
+	}
+	return nil
+}
+
+// readUnlisted reads the backends of the services for which the routes file lists none.
+func (s *session) readUnlisted(ctx context.Context, st *state) error {
+	var calls batch
+	for _, svc := range st.services {
+		if svc.live == nil || len(svc.groups) > 0 {
+			continue
+		}
+		for _, backend := range svc.live.Backends {
+			svc.groups = append(svc.groups, &group{link: s.spec.link(endpointGroups, backend.Group)})
+		}
+		s.readGroups(ctx, &calls, svc)
+	}
+	return calls.run()
+}
+
+func (s *session) tidyMemo() {
+	s.memo.Held = nil
+	for _, svc := range s.live.services {
+		if svc.mark().Route == s.spec.owner.Route {
+			s.memo.Held = append(s.memo.Held, string(svc.link))
+		}
+	}
+	for _, f := range s.live.frontends {
+		if f.want != nil || f.err != nil || f.owner(s.spec.owner).Route == s.spec.owner.Route {
+			s.memo.Held = append(s.memo.Held, string(f.link))
+		}
+	}
+	now := s.cloud.opts.Clock.Now()
+	maps.DeleteFunc(s.memo.Refused, func(_ string, r refusal) bool { return !now.Before(r.Until) })
+}
+
+func (svc *service) mark() mark {
+	if svc.live == nil {
+		return mark{}
+	}
+	return markIn(svc.live.Description)
+}

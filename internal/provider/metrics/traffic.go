@@ -1,0 +1,144 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+
+	"canarysync/internal/core/judge"
+)
+
+// TrafficQuery asks for whole minutes of an Application Load Balancer's traffic.
+type TrafficQuery struct {
+	RoleARN string
+	// LoadBalancer, New and Old are ARNs. Without Old, only the new side is read.
+	LoadBalancer, New, Old string
+	// Percentiles are those wanted of the new side's response times.
+	Percentiles []float64
+	From, To    time.Time
+}
+
+// Traffic holds the minutes for which CloudWatch has anything, in order.
+type Traffic struct {
+	Windows []judge.Window
+	// Timings are by percentile.
+	Timings map[float64][]judge.Timing
+}
+
+// series is a metric's values by Unix time.
+type series map[int64]float64
+
+// Traffic reads both sides in one call, so that their figures are of the same age.
+func (c *CloudWatch) Traffic(ctx context.Context, q TrafficQuery) (Traffic, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	balancer, err := arn.Parse(q.LoadBalancer)
+	if err != nil || !strings.HasPrefix(balancer.Resource, "loadbalancer/app/") {
+		return Traffic{}, errors.New("only an Application Load Balancer reports errors and response times; use an alarm or prometheus check")
+	}
+	place := Place{Region: balancer.Region, RoleARN: q.RoleARN}
+	pages := cloudwatch.NewGetMetricDataPaginator(c.client(place), &cloudwatch.GetMetricDataInput{
+		StartTime: &q.From, EndTime: &q.To, MetricDataQueries: q.queries(),
+	})
+	data, status := map[string]series{}, map[string]types.StatusCode{}
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return Traffic{}, place.explain("GetMetricData", err)
+		}
+		for _, result := range page.MetricDataResults {
+			id := aws.ToString(result.Id)
+			if data[id] == nil {
+				data[id] = series{}
+			}
+			data[id].add(result)
+			if status[id] == "" || status[id] == types.StatusCodePartialData {
+				status[id] = result.StatusCode
+			}
+		}
+	}
+	// No points means no errors, so a series that was not delivered whole must not pass for an empty one.
+	for _, query := range q.queries() {
+		if code := status[*query.Id]; code != types.StatusCodeComplete {
+			return Traffic{}, place.explain("GetMetricData", fmt.Errorf("%s came back incomplete (status %q)", *query.MetricStat.Metric.MetricName, code))
+		}
+	}
+	return q.assemble(data), nil
+}
+
+func (s series) add(result types.MetricDataResult) {
+	for i := range min(len(result.Timestamps), len(result.Values)) {
+		if value := result.Values[i]; value >= 0 && !math.IsInf(value, 0) {
+			s[result.Timestamps[i].Unix()] = value
+		}
+	}
+}
+
+func (q TrafficQuery) queries() []types.MetricDataQuery {
+	var queries []types.MetricDataQuery
+	ask := func(id, group, metric, stat string) {
+		queries = append(queries, types.MetricDataQuery{Id: &id, MetricStat: &types.MetricStat{
+			Period: aws.Int32(60),
+			Stat:   &stat,
+			Metric: &types.Metric{Namespace: aws.String("AWS/ApplicationELB"), MetricName: &metric, Dimensions: []types.Dimension{
+				{Name: aws.String("TargetGroup"), Value: aws.String(resource(group))},
+				{Name: aws.String("LoadBalancer"), Value: aws.String(strings.TrimPrefix(resource(q.LoadBalancer), "loadbalancer/"))},
+			}},
+		}})
+	}
+	counts := func(side, group string) {
+		ask(side+"_requests", group, "RequestCount", "Sum")
+		ask(side+"_5xx", group, "HTTPCode_Target_5XX_Count", "Sum")
+		// A crashed target answers nothing, and so has no 5xx of its own.
+		ask(side+"_unreached", group, "TargetConnectionErrorCount", "Sum")
+	}
+	counts("new", q.New)
+	if q.Old != "" {
+		counts("old", q.Old)
+	}
+	for i, percentile := range q.Percentiles {
+		ask(timingID(i), q.New, "TargetResponseTime", "p"+strconv.FormatFloat(percentile, 'f', -1, 64))
+	}
+	return queries
+}
+
+func timingID(i int) string { return "time_" + strconv.Itoa(i) }
+
+// resource is an ARN's last field.
+func resource(arn string) string { return arn[strings.LastIndex(arn, ":")+1:] }
+
+func (q TrafficQuery) assemble(data map[string]series) Traffic {
+	minutes := series{}
+	for _, s := range data {
+		maps.Copy(minutes, s)
+	}
+	traffic := Traffic{Timings: map[float64][]judge.Timing{}}
+	for _, minute := range slices.Sorted(maps.Keys(minutes)) {
+		counts := func(side string) judge.Counts {
+			return judge.Counts{
+				Requests: data[side+"_requests"][minute],
+				Errors:   data[side+"_5xx"][minute] + data[side+"_unreached"][minute],
+			}
+		}
+		window := judge.Window{Start: time.Unix(minute, 0).UTC(), New: counts("new"), Old: counts("old")}
+		traffic.Windows = append(traffic.Windows, window)
+		responses := window.New.Requests - data["new_unreached"][minute]
+		for i, percentile := range q.Percentiles {
+			if seconds, ok := data[timingID(i)][minute]; ok && responses > 0 {
+				traffic.Timings[percentile] = append(traffic.Timings[percentile], judge.Timing{Start: window.Start, Responses: responses, Seconds: seconds})
+			}
+		}
+	}
+	return traffic
+}

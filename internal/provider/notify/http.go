@@ -1,0 +1,158 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"canarysync/internal/core/event"
+	"canarysync/internal/route"
+)
+
+const (
+	maxAnswer    = 1 << 20
+	maxSlackText = 4000 // characters; Slack splits or cuts longer messages
+)
+
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+type slackMessage struct {
+	Text string `json:"text"`
+	// Slack has no escape for its formatting marks, so formatting is off.
+	Markdown    bool `json:"mrkdwn"`
+	UnfurlLinks bool `json:"unfurl_links"`
+}
+
+func (s *Sender) toSlack(ctx context.Context, sink route.Notify, e event.Event) error {
+	body, err := json.Marshal(slackMessage{Text: slackEscaper.Replace(fmt.Sprintf("%.*s", maxSlackText, describe(e)))})
+	if err != nil {
+		return fmt.Errorf("encode the event: %w", err)
+	}
+	return s.post(ctx, sink, nil, body)
+}
+
+type webhookMessage struct {
+	Type      string      `json:"type"`
+	Timestamp time.Time   `json:"timestamp"`
+	Data      event.Event `json:"data"`
+}
+
+func (s *Sender) toWebhook(ctx context.Context, sink route.Notify, e event.Event) error {
+	body, err := json.Marshal(webhookMessage{Type: "canarysync." + string(e.Kind), Timestamp: e.At, Data: e})
+	if err != nil {
+		return fmt.Errorf("encode the event: %w", err)
+	}
+	// Receivers refuse an old timestamp, so it is the attempt's and not the event's.
+	id, now := deliveryID(e), s.clock.Now()
+	header := http.Header{}
+	header.Set(standardwebhooks.HeaderWebhookID, id)
+	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	if sink.SigningSecret != "" {
+		key, err := s.secret(ctx, sink.SigningSecret)
+		if err != nil {
+			return fmt.Errorf("webhook signing_secret: %w", err)
+		}
+		signer, err := standardwebhooks.NewWebhook(key)
+		if err != nil {
+			return fmt.Errorf("webhook signing_secret %s is not a key; store whsec_ followed by the output of `openssl rand -base64 32`", sink.SigningSecret)
+		}
+		signature, err := signer.Sign(id, now, body)
+		if err != nil {
+			return fmt.Errorf("sign the webhook: %w", err)
+		}
+		header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	}
+	return s.post(ctx, sink, header, body)
+}
+
+func (s *Sender) secret(ctx context.Context, id string) (string, error) {
+	value, err := s.secrets.Get(ctx, id)
+	return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")), err
+}
+
+// post sends to the entry's url or url_secret.
+func (s *Sender) post(ctx context.Context, sink route.Notify, header http.Header, body []byte) error {
+	address, name := sink.URL, sink.Type+" at "+hostOf(sink.URL)
+	if sink.URLSecret != "" {
+		var err error
+		if address, err = s.secret(ctx, sink.URLSecret); err != nil {
+			return fmt.Errorf("%s url_secret: %w", sink.Type, err)
+		}
+		name = sink.Type + " in secret " + sink.URLSecret
+	}
+	if _, err := s.call(ctx, http.MethodPost, address, header, body); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func hostOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "an unreadable address"
+	}
+	return parsed.Host
+}
+
+// call makes one request. The address may be a secret, and both the HTTP client's errors and a
+// server's answers may quote it, so the error repeats neither.
+func (s *Sender) call(ctx context.Context, method, address string, header http.Header, body []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil || req.URL.Host == "" || (req.URL.Scheme != "http" && req.URL.Scheme != "https") {
+		return nil, errors.New("the address is not a URL; give only the URL, starting with https://")
+	}
+	maps.Copy(req.Header, header)
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", "canarysync")
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("%s; check the address, and that the function's network can reach it", unreachable(err))
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return nil, fmt.Errorf("answered %d %s; %s", resp.StatusCode, http.StatusText(resp.StatusCode), remedy(resp.StatusCode))
+	}
+	// The status has confirmed delivery; a broken body must not cause a second one.
+	answer, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	return answer, nil
+}
+
+func unreachable(err error) string {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "the host name does not resolve"
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "its TLS certificate is not trusted"
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return "no answer in time"
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	return "the connection ended without a valid HTTP answer"
+}
+
+func remedy(status int) string {
+	switch {
+	case status/100 == 3:
+		return "redirects are not followed, so give the final address"
+	case status == http.StatusTooManyRequests || status/100 == 5:
+		return "if this lasts, look at the receiver"
+	}
+	return "check that the address and its secret are still valid"
+}

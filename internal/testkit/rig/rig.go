@@ -1,0 +1,182 @@
+// Package rig is a whole stack in one process, on a fake clock: the real handlers, planner and
+// adapters, with simulators for AWS and Consul and the table and queues in memory.
+//
+//	r := rig.New(rig.Options{})
+//	blue, _ := r.AddBlue(4)                   // an existing group serving v1
+//	r.Start("v2", 4)                          // instances of service web, in Consul
+//	_ = r.Apply(r.Routes("green_weight: 50", "blue_target_group_arn: "+blue))
+//	r.Run(time.Minute)                        // queues and schedule, second by second
+//	r.Rate = 20
+//	r.Run(time.Minute)
+//	r.Take()                                  // what became of the requests
+package rig
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+
+	"canarysync/internal/app/checks"
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/probe"
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/record"
+	"canarysync/internal/clock"
+	"canarysync/internal/core/event"
+	"canarysync/internal/lambda/handler"
+	"canarysync/internal/lambda/telemetry"
+	"canarysync/internal/lambda/work"
+	"canarysync/internal/provider/clouds"
+	"canarysync/internal/provider/consul"
+	"canarysync/internal/provider/metrics"
+	"canarysync/internal/route"
+	"canarysync/internal/testkit/app"
+	"canarysync/internal/testkit/consulsim"
+	"canarysync/internal/testkit/elbsim"
+	"canarysync/internal/testkit/memory"
+)
+
+// What a Rig is set up with.
+const (
+	Stack   = "canarysync"
+	Token   = "made-up-webhook-token"
+	Service = "web"
+	Host    = "web.example.com"
+)
+
+// Options are a Rig's settings. The zero value is usable.
+type Options struct {
+	Sim elbsim.Options
+	// Regions adds a simulator for each further region.
+	Regions []string
+	// Others adds a simulator for each further account.
+	Others []elbsim.Options
+	// Attempts is how often the AWS clients try a call. The default is once.
+	Attempts int
+	// Log takes the functions' logs and metrics.
+	Log io.Writer
+}
+
+// Rig is not for concurrent use. Its parts may be replaced or wrapped before it runs.
+type Rig struct {
+	Clock *clock.Fake
+	// AWS is the first of Regions. Balancer is an ALB in it, and Listener its HTTPS listener.
+	AWS                *elbsim.Sim
+	Regions            elbsim.Mux
+	Balancer, Listener string
+	AWSConfig          aws.Config
+	Consul             *consulsim.Consul
+	ConsulClient       *consul.Client
+	Secrets            Secrets
+
+	Work, Inbox, DeadLetters *memory.Queue
+	Control                  *control.Control
+	Reconciler               *reconcile.Reconciler
+	Worker                   *reconcile.Worker
+
+	Webhook     handler.Webhook
+	Schedule    handler.Schedule
+	CommandFunc handler.Command
+	WorkFunc    work.Handler
+
+	// Notified holds the events that were delivered, once for each destination.
+	Notified []event.Event
+	// Watching makes Register, Drop and Mark call every route's webhook, as a Consul watch would.
+	Watching bool
+	// Scheduled runs the schedule each minute. Both it and Watching start out true.
+	Scheduled bool
+	// Rate is the requests that Client sends in each second of Run.
+	Rate   int
+	Client app.Driver
+
+	traffic   app.Result
+	instances int
+}
+
+// New returns a stack with no routes.
+func New(opts Options) *Rig {
+	clk := clock.NewFake()
+	r := &Rig{Clock: clk, AWS: elbsim.New(clk, opts.Sim), Consul: consulsim.New(), Secrets: Secrets{}, Watching: true, Scheduled: true}
+	r.Regions = elbsim.Mux{r.AWS}
+	for _, region := range opts.Regions {
+		opts.Sim.Region = region
+		r.Regions = append(r.Regions, elbsim.New(clk, opts.Sim))
+	}
+	for _, other := range opts.Others {
+		r.Regions = append(r.Regions, elbsim.New(clk, other))
+	}
+	r.Balancer = r.AWS.AddLoadBalancer(elbsim.LoadBalancer{Name: "edge"})
+	r.Listener = r.AWS.AddListener(r.Balancer, "HTTPS", 443)
+	r.Client = app.Driver{Handler: r.AWS.Handler(r.Listener), Host: Host}
+	r.AWSConfig = awsConfig(r.Regions, max(opts.Attempts, 1))
+	r.ConsulClient = must(consul.New(consul.Config{Address: consulsim.Address, HTTPClient: r.Consul.HTTPClient()}))
+
+	r.Work, r.Inbox, r.DeadLetters = memory.NewQueue(clk), memory.NewQueue(clk), memory.NewQueue(clk)
+	records := record.Records{Table: memory.NewTable()}
+	r.Control = &control.Control{Records: records, Work: r.Work, Inbox: r.Inbox, Clock: clk}
+	r.Reconciler = &reconcile.Reconciler{
+		Consul: r.ConsulClient, Clouds: clouds.New(r.AWSConfig), Clock: clk,
+		Checks: checks.New(metrics.NewCloudWatch(r.AWSConfig), metrics.NewPrometheus(&http.Client{}, r.Secrets)),
+	}
+	r.Worker = &reconcile.Worker{Reconciler: r.Reconciler, Records: records, Work: r.Work, Inbox: r.Inbox, Stack: Stack}
+
+	if opts.Log == nil {
+		opts.Log = io.Discard
+	}
+	log := telemetry.Logger(opts.Log)
+	accepts := func(_ context.Context, token string) (bool, error) { return token == Token, nil }
+	r.Webhook = handler.Webhook{Accepts: accepts, Hooks: &control.Hooks{Control: r.Control}, Log: log}
+	r.Schedule = handler.Schedule{Control: r.Control, DescribeRate: 5, Stack: Stack, Log: log, Metrics: opts.Log}
+	r.CommandFunc = handler.Command{Control: r.Control, DeadLetters: r.DeadLetters, Log: log}
+	prober := probe.Prober{Records: records, Consul: r.ConsulClient, Secrets: r.Secrets, Checks: r.Reconciler.Checks, Clock: clk}
+	r.WorkFunc = work.Handler{Worker: r.Worker, Sender: recorder{r}, Prober: prober, Log: log, Metrics: opts.Log}
+	return r
+}
+
+// awsConfig reaches the simulators without a socket, and retries without waiting.
+func awsConfig(sims elbsim.Mux, attempts int) aws.Config {
+	return aws.Config{
+		Region: sims[0].Region(), BaseEndpoint: new("http://aws.invalid"), HTTPClient: &http.Client{Transport: sims.Transport()},
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: "made-up", SecretAccessKey: "made-up"}, nil
+		}),
+		Retryer: func() aws.Retryer {
+			return retry.NewStandard(func(o *retry.StandardOptions) {
+				o.MaxAttempts, o.RateLimiter = attempts, ratelimit.None
+				o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 0, nil })
+			})
+		},
+	}
+}
+
+// Secrets stands in for Secrets Manager.
+type Secrets map[string]string
+
+// Get returns a secret's value.
+func (s Secrets) Get(_ context.Context, id string) (string, error) {
+	if value, ok := s[id]; ok {
+		return value, nil
+	}
+	return "", fmt.Errorf("there is no secret %s", id)
+}
+
+type recorder struct{ *Rig }
+
+func (r recorder) Send(_ context.Context, _ []route.Notify, _ string, e event.Event) error {
+	r.Notified = append(r.Notified, e)
+	return nil
+}
+
+// must is for set-up that fails only by a mistake in the rig or its test.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
