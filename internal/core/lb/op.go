@@ -81,6 +81,8 @@ type Rejected []Rejection
 type Rejection struct {
 	Target Target
 	Why    string
+	// NoRoom is true where the target is sound, and a quota is used up.
+	NoRoom bool
 }
 
 func (r Rejected) Error() string {

@@ -145,6 +145,11 @@ type Group struct {
 	Side    Side
 	Accepts Accepts
 	Members []Member
+	// Refused are targets that the load balancer would not take, and that are not due another try yet.
+	Refused []Rejection
+	// UsedBy names the other rules and listeners that forward to the group. The route's own preview
+	// rule is not among them.
+	UsedBy []string
 }
 
 // Share is a group's place in a forward action.
@@ -172,6 +177,8 @@ type Rule struct {
 	WantSticky time.Duration
 	// Foreign lists groups in the forward action that are not the route's.
 	Foreign []string
+	// ShadowedBy names an earlier rule that takes every request that this one would match.
+	ShadowedBy string
 }
 
 // Capabilities is what the planner has to know about a type of load balancer.
@@ -183,6 +190,8 @@ type Capabilities struct {
 	// MinSettle is the least time that an edit needs to reach the data plane, where that is known
 	// to be long. The route's settle counts when it is longer.
 	MinSettle time.Duration
+	// ReadLag is how long after a write a read may still show what was there before.
+	ReadLag time.Duration
 }
 
 // View is one load balancer as read, seen from one route.
@@ -199,6 +208,8 @@ type View struct {
 	Refusals []string
 	// Problems are parts of the routes file that cannot be honoured. The rest goes ahead.
 	Problems []string
+	// Warnings are worth knowing, and stop nothing. Each has its remedy.
+	Warnings []string
 	// Busy names operations still running in the cloud. Nothing is written until they end.
 	Busy []string
 	// Running names operations that the route waits for, and that stop no other write.
