@@ -33,7 +33,7 @@ func Schema() []byte {
 	return append(text, '\n')
 }
 
-const units = `(\d+(\.\d+)?(ns|us|ms|s|m|h))+`
+const units = `(\d+(\.\d+)?(ns|us|ms|s|m|h|d))+`
 
 func scalar(t reflect.Type) *jsonschema.Schema {
 	switch t {
