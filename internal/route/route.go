@@ -112,6 +112,7 @@ type Safety struct {
 	PanicThreshold *int      `json:"panic_threshold,omitempty"`
 	Settle         *Duration `json:"settle,omitempty"`
 	Failover       *bool     `json:"failover,omitempty"`
+	MaxLoad        *float64  `json:"max_load,omitempty"`
 }
 
 // Limits is Safety with its defaults filled in.
@@ -120,6 +121,9 @@ type Limits struct {
 	PanicThreshold int
 	Settle         time.Duration
 	Failover       bool
+	// MaxLoad is the most load that a release gives a target, as a multiple of the serving side's
+	// load before the release. 0 is no limit.
+	MaxLoad float64
 }
 
 // Limits fills in the defaults.
@@ -129,6 +133,7 @@ func (s Safety) Limits() Limits {
 		PanicThreshold: Or(s.PanicThreshold, 50),
 		Settle:         Or(s.Settle, Duration(120*time.Second)).Std(),
 		Failover:       Or(s.Failover, true),
+		MaxLoad:        Or(s.MaxLoad, 4),
 	}
 }
 

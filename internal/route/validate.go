@@ -152,4 +152,7 @@ func checkSafety(at place, s Safety) {
 	if Or(s.Settle, 0) < 0 {
 		at.key("settle").fail("is negative; use 0 or more")
 	}
+	if load := Or(s.MaxLoad, 0); load != 0 && load < 1 {
+		at.key("max_load").fail("%v is less than the load that targets carry before a release; use 1 or more, or 0 for no limit", load)
+	}
 }

@@ -86,6 +86,8 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{"", "weight_from: {meta: a.b}", canary}, "meta", "a Consul meta key"},
 		{scenario{"", "weight_from: {kv: w}, rollout: {" + steps + "}", canary}, "weight_from", "rollout"},
 		{scenario{"", "safety: {min_healthy: 0}", alb}, "min_healthy", "out of range"},
+		{scenario{"", "safety: {max_load: 0.5}", alb}, "max_load", "1 or more, or 0"},
+		{scenario{"", "safety: {max_load: -1}", alb}, "max_load", "1 or more, or 0"},
 
 		{scenario{"blue: {}", "", alb}, "blue", "nothing tells blue from green"},
 		{scenario{"blue: {tags: a}, green: {tags: a}", "", alb}, "blue", "same instances"},
@@ -183,6 +185,13 @@ func TestInvalidRoutes(t *testing.T) {
 			assert.True(t, strings.HasSuffix(problems[0].Path, c.path), problems[0].Path)
 			assert.Contains(t, problems[0].Message, c.message)
 		})
+	}
+}
+
+func TestMaxLoadIsFourUnlessGiven(t *testing.T) {
+	for safety, want := range map[string]float64{"{}": 4, "{max_load: 0}": 0, "{max_load: 1}": 1, "{max_load: 2.5}": 2.5} {
+		r := mustParse(t, scenario{"", "safety: " + safety, alb}.file()).Routes[0]
+		assert.Equal(t, want, r.Safety.Limits().MaxLoad, safety)
 	}
 }
 

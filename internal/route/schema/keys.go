@@ -10,6 +10,8 @@ type key struct {
 	low, high int
 	// orNumber marks text that is usually written without quotes.
 	orNumber bool
+	// orZero marks a number that is either 0, for off, or at least low.
+	orZero bool
 }
 
 // keys is indexed by the name of the Go type, then by key.
@@ -60,6 +62,7 @@ var keys = map[string]map[string]key{
 		"panic_threshold": {about: "Above this percent of critical instances, targets that the load balancer calls healthy stay.", fallback: 50, high: 100},
 		"settle":          {about: "How long a side keeps its targets after losing its traffic.", fallback: "120s"},
 		"failover":        {about: "Whether a dead side hands its traffic to the other.", fallback: true},
+		"max_load":        {about: "The most load that a release gives a target, as a multiple of the load before it: 1 or more, or 0 for no limit.", fallback: 4, low: 1, orZero: true},
 	},
 	"LoadBalancer": {
 		"type":                   {about: "The kind of load balancer, which decides the other keys."},

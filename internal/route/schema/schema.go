@@ -52,6 +52,9 @@ func describe(object *jsonschema.Schema, name string) {
 		if key.high > 0 {
 			property.Minimum, property.Maximum = json.Number(strconv.Itoa(key.low)), json.Number(strconv.Itoa(key.high))
 		}
+		if key.orZero {
+			property.AnyOf = []*jsonschema.Schema{{Minimum: "0", Maximum: "0"}, {Minimum: json.Number(strconv.Itoa(key.low))}}
+		}
 		if key.orNumber {
 			property.Type, property.AnyOf = "", []*jsonschema.Schema{{Type: "string"}, {Type: "integer"}}
 		}

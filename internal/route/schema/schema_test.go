@@ -88,6 +88,7 @@ func TestSchemaRefusesMistakes(t *testing.T) {
 		"another type's key":    {"protocol: HTTP", "target_failover: rebalance"},
 		"another type's choice": {"HTTP", "TCP"},
 		"missing required key":  {"listener_arn: a,", ""},
+		"max_load under 1":      {"green_weight: 10", "safety: {max_load: 0.5}"},
 		"not a duration":        {"protocol: HTTP", "slow_start: soon"},
 	} {
 		assert.Error(t, validate(strings.Replace(good, change[0], change[1], 1)), name)
