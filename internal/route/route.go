@@ -30,7 +30,7 @@ type Route struct {
 }
 
 // FeedsBlue reports whether blue's members come from Consul.
-func (r Route) FeedsBlue() bool { return r.Consul.Blue != nil || r.Consul.VersionMeta != "" }
+func (r Route) FeedsBlue() bool { return r.Consul.Blue != nil || r.Consul.SidesByVersion() }
 
 // HasBlue reports whether there are two sides. Without blue, a route only registers targets.
 func (r Route) HasBlue() bool {
@@ -84,6 +84,12 @@ type Consul struct {
 	Address      string    `json:"address,omitempty"`
 	Port         *int      `json:"port,omitempty"`
 	AllowWarning *bool     `json:"allow_warning,omitempty"`
+}
+
+// SidesByVersion reports whether an instance's version decides its side. Beside a selector that
+// narrows, version_meta only names the version.
+func (c Consul) SidesByVersion() bool {
+	return c.VersionMeta != "" && !c.Green.Narrows() && !c.Blue.Narrows()
 }
 
 // Selector narrows a side. An instance must match every part that is given.

@@ -104,7 +104,7 @@ func checkWeight(at place, r Route) {
 	if !r.HasBlue() && len(r.LoadBalancers) > 0 {
 		reason := needsBlue
 		if !r.Weighted() {
-			reason = "needs a blue side, and without one green takes all traffic; add consul.blue or consul.version_meta, or remove this key"
+			reason = "needs a blue side, and without one green takes all traffic; add " + keysThatFeedBlue(r.Consul) + ", or remove this key"
 		} else if r.LoadBalancers[0].Type == TypeGCP {
 			reason = strings.Replace(reason, "blue_target_group_arn", "blue_backend_service", 1)
 		}
@@ -121,8 +121,8 @@ func checkWeight(at place, r Route) {
 	switch {
 	case r.Rollout != nil:
 		at.fail("cannot be combined with rollout, which sets the weight itself; remove one of them")
-	case r.Consul.VersionMeta != "":
-		at.fail("cannot be combined with consul.version_meta, under which green is no fixed set of instances; remove one of them")
+	case r.Consul.SidesByVersion():
+		at.fail("cannot be combined with sides that follow consul.version_meta, since green is then no fixed set of instances; choose the sides with consul.green and consul.blue, or remove one of them")
 	case (from.Meta == "") == (from.KV == ""):
 		at.fail("takes exactly one of meta and kv; write {meta: KEY} or {kv: PATH}")
 	}

@@ -43,13 +43,22 @@ func checkConsul(at place, c Consul) {
 		at.refuse(c, "needs service_kind, which says what kind of gateway it is; add that, or remove this key", "gateway")
 	}
 	switch {
-	case c.VersionMeta != "":
-		at.refuse(c, "cannot be combined with version_meta, which picks each side's instances by version; remove one of them", "green", "blue", "service_kind")
+	case c.SidesByVersion():
+		at.refuse(c, "picks no instances, so version_meta chooses the sides; give it a service, tags, meta or filter, or remove it", "green", "blue")
+		at.refuse(c, "cannot be combined with sides that follow version_meta; choose the sides with green and blue, or remove one of them", "service_kind")
 	case c.Blue != nil && !c.Blue.Narrows() && !c.Green.Narrows():
 		at.key("blue").fail("nothing tells blue from green; give one of them a service, tags, meta or filter")
 	case c.Blue != nil && reflect.DeepEqual(c.Blue, c.Green):
 		at.key("blue").fail("picks the same instances as green, which wins an overlap, so blue would stay empty; make them differ")
 	}
+}
+
+// keysThatFeedBlue names what would feed blue from Consul. Beside a selector, version_meta does not.
+func keysThatFeedBlue(c Consul) string {
+	if c.Green.Narrows() {
+		return "consul.blue"
+	}
+	return "consul.blue or consul.version_meta"
 }
 
 func checkSelector(at place, s *Selector) {

@@ -49,7 +49,7 @@ func checkRollout(at place, r Route) {
 		at.key("deadline").fail("would abort every release at once; give a step time to wait, such as 1h")
 	}
 	if rollout.Auto && !r.FeedsBlue() {
-		at.key("auto").fail("needs both sides fed from Consul, to see a new version arrive; add consul.version_meta or consul.blue, or remove this key")
+		at.key("auto").fail("needs both sides fed from Consul, to see a new version arrive; add %s, or remove this key", keysThatFeedBlue(r.Consul))
 	}
 	named := map[string]bool{}
 	for i, c := range rollout.Checks {
@@ -108,6 +108,11 @@ func checkQuery(at place, r Route, query string) {
 	}
 	if _, err := promql.Fill(query, values); err != nil {
 		at.fail("%v", err)
+		return
+	}
+	values.OldVersion = ""
+	if _, err := promql.Fill(query, values); err != nil && !r.FeedsBlue() {
+		at.fail("uses {{old_version}}, which is known only where Consul feeds blue; add consul.blue, or select by {{old_side}}")
 	}
 }
 

@@ -47,6 +47,7 @@ func tags(prefix string, n int) string {
 func TestValidRoutes(t *testing.T) {
 	for _, s := range []scenario{
 		{"", "", alb},
+		{"version_meta: v, service_kind: api-gateway, " + fed, "weight_from: {kv: w}", alb},
 		{"", "", group + ", health_check_path: /up, health_check_matcher: 0-12, proxy_protocol: true"},
 		{"service_kind: ''", "green_weight: 77", canary + ", vpc_id: vpc-0a1, enable_health_check: true, enable_stickiness: false, stickiness_duration: 600"},
 		{"", "", "type: alb, listener_arn: $ALB, listener_rule_arn: Default, preview: {header: X-P, value: 1, listener_rule_priority: 9}, blue_target_group_arn: $BLUE"},
@@ -92,7 +93,10 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{"blue: {}", "", alb}, "blue", "nothing tells blue from green"},
 		{scenario{"blue: {tags: a}, green: {tags: a}", "", alb}, "blue", "same instances"},
 		{scenario{"green: {tags: ['']}", "", alb}, "tags[0]", "is empty"},
-		{scenario{"version_meta: v, green: {tags: a}", "", alb}, "green", "version_meta"},
+		{scenario{"version_meta: v, blue: {}", "", alb}, "blue", "version_meta chooses the sides"},
+		{scenario{"version_meta: v, blue: {tags: a}, green: {tags: a}", "", alb}, "blue", "same instances"},
+		{scenario{"version_meta: v, green: {tags: a}", "rollout: {auto: true, " + steps + "}", canary}, "auto", "add consul.blue, or remove"},
+		{scenario{"version_meta: v, green: {tags: a}", checks(`type: prometheus, url: 'http://p', query: 'up{v="{{old_version}}"}', min: 1`), canary}, "query", "add consul.blue"},
 		{scenario{"version_meta: v, service_kind: api-gateway", "", alb}, "service_kind", "version_meta"},
 		{scenario{"version_meta: v", "weight_from: {kv: w}", alb}, "weight_from", "version_meta"},
 		{scenario{"gateway: edge", "", alb}, "gateway", "needs service_kind"},
@@ -192,6 +196,21 @@ func TestMaxLoadIsFourUnlessGiven(t *testing.T) {
 	for safety, want := range map[string]float64{"{}": 4, "{max_load: 0}": 0, "{max_load: 1}": 1, "{max_load: 2.5}": 2.5} {
 		r := mustParse(t, scenario{"", "safety: " + safety, alb}.file()).Routes[0]
 		assert.Equal(t, want, r.Safety.Limits().MaxLoad, safety)
+	}
+}
+
+func TestVersionMetaChoosesTheSidesUnlessASelectorDoes(t *testing.T) {
+	for consul, want := range map[string]struct{ byVersion, feedsBlue bool }{
+		"":                                  {false, false},
+		fed:                                 {false, true},
+		"version_meta: v":                   {true, true},
+		"version_meta: v, " + fed:           {false, true},
+		"version_meta: v, blue: {tags: a}":  {false, true},
+		"version_meta: v, green: {tags: a}": {false, false},
+	} {
+		r := mustParse(t, scenario{consul, "", canary}.file()).Routes[0]
+		assert.Equal(t, want.byVersion, r.Consul.SidesByVersion(), consul)
+		assert.Equal(t, want.feedsBlue, r.FeedsBlue(), consul)
 	}
 }
 

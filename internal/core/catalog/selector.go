@@ -31,7 +31,7 @@ func (s sorter) sort() Sides {
 		for i := range answer.Instances {
 			instance := &answer.Instances[i]
 			pool := pick(&sides, green, blue, instance)
-			if s.c.VersionMeta != "" {
+			if s.c.SidesByVersion() {
 				pool = s.byVersion(&sides, instance)
 			}
 			if pool != nil {

@@ -40,7 +40,7 @@ var keys = map[string]map[string]key{
 		"filter":        {about: "A Consul filter expression over the application's instances."},
 		"green":         {about: "Narrows green, which is otherwise every instance not in blue."},
 		"blue":          {about: "Feeds blue from Consul. {} is every instance not in green. Without it, blue's members are never touched."},
-		"version_meta":  {about: "The sides follow the values of this meta key, instead of green and blue."},
+		"version_meta":  {about: "The meta key that names an instance's version. The sides follow its values, unless green or blue chooses them."},
 		"service_kind":  {about: "Makes the instances of a gateway of this kind the targets.", choices: append([]string{""}, route.ServiceKinds...)},
 		"gateway":       {about: "The gateway's service name. The kind's name, unless given."},
 		"address":       {about: "auto, service, node, node_name, tagged:KEY, meta:KEY or node_meta:KEY.", fallback: "auto"},
