@@ -15,6 +15,9 @@ func (s *session) Apply(ctx context.Context, op lb.Op) error {
 		return errors.New("the load balancer has to be read before it is written")
 	}
 	err := s.apply(ctx, op)
+	if isDenied(err) {
+		err = s.retryWithStackMark(ctx, op, err)
+	}
 	if isGone(err) || hasCode(err, "PriorityInUse") {
 		s.doubt()
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"golang.org/x/sync/errgroup"
 
 	"canarysync/internal/core/lb"
 )
@@ -146,7 +148,21 @@ func (c *client) attributes(ctx context.Context, groupARN string) (settings, err
 	return all, nil
 }
 
+// readTags asks for each type of resource apart, because AWS does not say that a call may mix them.
 func (c *client) readTags(ctx context.Context, resources ...*tagged) error {
+	byType := map[string][]*tagged{}
+	for _, t := range resources {
+		kind, _, _ := strings.Cut(t.ARN, "/")
+		byType[kind] = append(byType[kind], t)
+	}
+	var calls errgroup.Group
+	for _, alike := range byType {
+		calls.Go(func() error { return c.readTagsOfOneType(ctx, alike) })
+	}
+	return calls.Wait()
+}
+
+func (c *client) readTagsOfOneType(ctx context.Context, resources []*tagged) error {
 	for batch := range slices.Chunk(resources, arnsPerCall) {
 		in := &elbv2.DescribeTagsInput{}
 		for _, t := range batch {
@@ -172,21 +188,36 @@ func (c *client) readTags(ctx context.Context, resources ...*tagged) error {
 }
 
 // writeTags removes before it adds. A dropped key is thus gone before the record forgets it, and a
-// new key arrives in one call with the record that names it.
+// new key arrives in one call with the record that names it. Only the owner's marks go ahead of a
+// removal, since a stack may remove no tag from what is not marked as its own.
 func (c *client) writeTags(ctx context.Context, t *tagged, changes []lb.Change) error {
 	var remove []string
+	var owner, others []lb.Change
 	for _, change := range changes {
-		if change.To == "" && !change.Set {
+		switch {
+		case change.To == "" && !change.Set:
 			remove = append(remove, change.Key)
+		case change.Key == markStack || change.Key == markRoute:
+			owner = append(owner, change)
+		default:
+			others = append(others, change)
 		}
 	}
-	if len(remove) > 0 {
-		t.stale |= partTags
-		if _, err := c.RemoveTags(ctx, &elbv2.RemoveTagsInput{ResourceArns: []string{t.ARN}, TagKeys: remove}); err != nil {
-			return err
-		}
-		maps.DeleteFunc(t.tags, func(key, _ string) bool { return slices.Contains(remove, key) })
+	if len(remove) == 0 {
+		return c.addTags(ctx, t, changes)
 	}
+	if err := c.addTags(ctx, t, owner); err != nil {
+		return err
+	}
+	t.stale |= partTags
+	if _, err := c.RemoveTags(ctx, &elbv2.RemoveTagsInput{ResourceArns: []string{t.ARN}, TagKeys: remove}); err != nil {
+		return err
+	}
+	maps.DeleteFunc(t.tags, func(key, _ string) bool { return slices.Contains(remove, key) })
+	return c.addTags(ctx, t, others)
+}
+
+func (c *client) addTags(ctx context.Context, t *tagged, changes []lb.Change) error {
 	add := additions(changes)
 	if len(add) == 0 {
 		return nil

@@ -25,6 +25,10 @@ func isGone(err error) bool {
 	return hasCode(err, "TargetGroupNotFound", "RuleNotFound", "ListenerNotFound", "LoadBalancerNotFound")
 }
 
+func isDenied(err error) bool {
+	return hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+}
+
 // message is AWS's own sentence, without the SDK's wrapping.
 func message(err error) string {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
@@ -73,7 +77,7 @@ func explain(err error) error {
 	switch {
 	case throttled:
 		return fmt.Errorf("%s was %w by AWS; a later pass tries again", action, lb.ErrThrottled)
-	case hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation"):
+	case isDenied(err):
 		return fmt.Errorf("access denied to %s (%s); allow that action in IAM", action, message(err))
 	case code == "ResourceInUse":
 		return fmt.Errorf("%s is %w: %s", action, lb.ErrNotYet, message(err))

@@ -39,6 +39,7 @@ func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
 		s.live.distrust()
 	case s.live.full:
 		s.live.Light, s.live.Problems = s.live.Config != "" && settled(view, s.spec.owner), c.deepProblems()
+		s.live.NoSharedTags = s.live.balancer.tags[s.spec.sharedMark()] == ""
 	}
 	return view, nil
 }
@@ -58,7 +59,9 @@ func (s *session) load(ctx context.Context, full bool) error {
 	}
 	deepen := full && !st.full
 	if deepen {
-		st.balancer.ARN = st.Listener.Balancer
+		if len(s.spec.entry.LBTags) > 0 || !st.NoSharedTags {
+			st.balancer.ARN = st.Listener.Balancer
+		}
 		st.outdate(partTags | partAttributes)
 		for _, g := range st.Groups {
 			g.stale |= partBody

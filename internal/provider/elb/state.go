@@ -43,6 +43,8 @@ type state struct {
 	Groups  []*group `json:"groups,omitempty"`
 	// Holders describes the other rules that stand at the priorities wanted.
 	Holders map[int]string `json:"holders,omitempty"`
+	// NoSharedTags is true where the load balancer was seen to hold no lb_tags of this route's.
+	NoSharedTags bool `json:"no_shared_tags,omitempty"`
 	// Problems are those that only a full read can see, for light reads to repeat.
 	Problems []string `json:"problems,omitempty"`
 

@@ -27,11 +27,12 @@ type Call struct {
 	Write   bool
 	// Resources are the ARNs that the request names, the one it acts on first, and then any it created.
 	Resources []string
-	Targets   int    // how many targets it names
-	Tagged    bool   // it carries tags, for which a create also needs the right to AddTags
-	Caller    string // the account whose credentials signed it
-	Applied   bool   // it is a write that took effect, whatever was reported
-	Error     string // the code that was reported, if any
+	Targets   int      // how many targets it names
+	Tagged    bool     // it carries tags, for which a create also needs the right to AddTags
+	TagKeys   []string // the keys of the tags that it carries
+	Caller    string   // the account whose credentials signed it
+	Applied   bool     // it is a write that took effect, whatever was reported
+	Error     string   // the code that was reported, if any
 }
 
 // Fault is what a Before hook does to a call. The zero Fault lets it pass.

@@ -93,6 +93,9 @@ func describeCall(form url.Values, caller string) Call {
 	c := Call{Service: servicesByVersion[form.Get("Version")], Action: form.Get("Action"), Caller: caller}
 	c.Write = c.Service == ELB && !strings.HasPrefix(c.Action, "Describe")
 	c.Tagged = form.Has("Tags.member.1.Key")
+	for i := 1; form.Has(fmt.Sprintf("Tags.member.%d.Key", i)); i++ {
+		c.TagKeys = append(c.TagKeys, form.Get(fmt.Sprintf("Tags.member.%d.Key", i)))
+	}
 	var keys []string
 	for key := range form {
 		if strings.HasPrefix(key, "Targets.member.") && strings.HasSuffix(key, ".Id") {

@@ -1,0 +1,37 @@
+package elb
+
+import (
+	"context"
+	"fmt"
+
+	"canarysync/internal/core/lb"
+)
+
+// retryWithStackMark answers a denied write. A stack's role may change only what carries the stack's
+// mark, and a wake reads no tags, so a mark that someone removed shows first as a denial. An abort
+// cannot wait for the next sweep to put it back.
+func (s *session) retryWithStackMark(ctx context.Context, op lb.Op, denial error) error {
+	t, _ := s.taggable(op.Resource)
+	if s.spec.owner.Stack == "" || t == nil || !t.exists() || op.Resource == keyBalancer {
+		return denial
+	}
+	if err := s.api.readTags(ctx, t); err != nil {
+		return err
+	}
+	switch t.tags.owner() {
+	case s.spec.owner:
+		return denial
+	case lb.Owner{Route: s.spec.owner.Route}:
+	default:
+		s.doubt() // the next read then shows whose it has become
+		return denial
+	}
+	if err := s.api.addTags(ctx, t, []lb.Change{{Key: markStack, To: s.spec.owner.Stack}}); err != nil {
+		return err
+	}
+	err := s.apply(ctx, op)
+	if isDenied(err) {
+		return fmt.Errorf("%w: the %s tag is back on %s, but IAM does not see it yet; a later pass goes on", lb.ErrNotYet, markStack, t.ARN)
+	}
+	return err
+}
