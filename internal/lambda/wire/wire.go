@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,7 +36,10 @@ const callTimeout = 5 * time.Second
 
 // New builds a function's clients, or ends the process saying what is missing.
 func New() Function {
-	cfg := awsConfig()
+	cfg, err := awsConfig()
+	if err != nil {
+		Fatal(err)
+	}
 	return Function{
 		Stack: Need("CANARYSYNC_STACK"), AWS: cfg, Log: telemetry.Logger(os.Stdout),
 		Control: &control.Control{
@@ -49,12 +53,17 @@ func New() Function {
 
 // awsConfig signs with the function's role, as Lambda hands it over, and nothing else: there is no
 // credential chain that could end at a file or a metadata address.
-func awsConfig() aws.Config {
+func awsConfig() (aws.Config, error) {
+	fips, err := readFIPS(os.Getenv("AWS_USE_FIPS_ENDPOINT"))
+	if err != nil {
+		return aws.Config{}, err
+	}
 	role := aws.Credentials{AccessKeyID: Need("AWS_ACCESS_KEY_ID"), SecretAccessKey: Need("AWS_SECRET_ACCESS_KEY"), SessionToken: os.Getenv("AWS_SESSION_TOKEN")}
 	cfg := aws.Config{
-		Region:      Need("AWS_REGION"),
-		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return role, nil }),
-		HTTPClient:  awshttp.NewBuildableClient().WithTimeout(callTimeout).Freeze(),
+		Region:        Need("AWS_REGION"),
+		Credentials:   aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return role, nil }),
+		ConfigSources: []any{fips},
+		HTTPClient:    awshttp.NewBuildableClient().WithTimeout(callTimeout).Freeze(),
 		Retryer: func() aws.Retryer {
 			return retry.NewStandard(func(o *retry.StandardOptions) { o.MaxAttempts, o.MaxBackoff = 5, time.Second })
 		},
@@ -62,7 +71,24 @@ func awsConfig() aws.Config {
 	if endpoint := os.Getenv("AWS_ENDPOINT_URL"); endpoint != "" {
 		cfg.BaseEndpoint = &endpoint
 	}
-	return cfg
+	return cfg, nil
+}
+
+// fipsSetting is AWS_USE_FIPS_ENDPOINT, in the form in which every SDK client looks for it.
+type fipsSetting aws.FIPSEndpointState
+
+func readFIPS(value string) (fipsSetting, error) {
+	switch strings.ToLower(value) {
+	case "true":
+		return fipsSetting(aws.FIPSEndpointStateEnabled), nil
+	case "false", "":
+		return fipsSetting(aws.FIPSEndpointStateDisabled), nil
+	}
+	return 0, fmt.Errorf("AWS_USE_FIPS_ENDPOINT is %q; set it to true or false", value)
+}
+
+func (f fipsSetting) GetUseFIPSEndpoint(context.Context) (state aws.FIPSEndpointState, found bool, err error) {
+	return aws.FIPSEndpointState(f), true, nil
 }
 
 // Need returns a variable that the template always sets.
