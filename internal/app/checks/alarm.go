@@ -6,18 +6,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
-
 	"canarysync/internal/core/judge"
-	"canarysync/internal/provider/metrics"
 )
 
 // alarms judges alarms given by name or ARN, with one read for each region and account.
 func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) judge.Result {
-	byPlace := map[metrics.Place][]int{}
+	byPlace := map[Place][]int{}
 	names := make([]string, len(given))
 	for i, reference := range given {
-		var place metrics.Place
+		var place Place
 		place, names[i] = locate(reference, sources)
 		byPlace[place] = append(byPlace[place], i)
 	}
@@ -41,7 +38,7 @@ func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) 
 }
 
 // judgeAlarm matches an ARN in full, so that a namesake in the wrong account cannot answer for it.
-func judgeAlarm(reference string, found []metrics.Alarm, err error) judge.Result {
+func judgeAlarm(reference string, found []Alarm, err error) judge.Result {
 	for _, alarm := range found {
 		if reference == alarm.Name || reference == alarm.ARN {
 			return judge.Alarm(reference, alarm.State, alarm.Reason)
@@ -55,23 +52,32 @@ func judgeAlarm(reference string, found []metrics.Alarm, err error) judge.Result
 
 // locate says where to ask for an alarm, and by what name. A name is looked up beside the first AWS
 // load balancer. An ARN is looked up in its region, with the role of a load balancer in its account.
-func locate(reference string, sources []Source) (metrics.Place, string) {
-	alarm, err := arn.Parse(reference)
-	byName := err != nil
+func locate(reference string, sources []Source) (Place, string) {
+	alarm, byARN := parseARN(reference)
+	name := reference
+	if byARN {
+		name = strings.TrimPrefix(alarm.resource, "alarm:")
+	}
 	for _, source := range sources {
-		balancer, err := arn.Parse(source.LoadBalancer.Key())
-		if err != nil {
-			continue
-		}
-		if byName {
-			return metrics.Place{Region: balancer.Region, RoleARN: source.LoadBalancer.RoleARN}, reference
-		}
-		if balancer.AccountID == alarm.AccountID {
-			return metrics.Place{Region: alarm.Region, RoleARN: source.LoadBalancer.RoleARN}, strings.TrimPrefix(alarm.Resource, "alarm:")
+		balancer, onAWS := parseARN(source.LoadBalancer.Key())
+		switch {
+		case !onAWS:
+		case !byARN:
+			return Place{Region: balancer.region, RoleARN: source.LoadBalancer.RoleARN}, name
+		case balancer.account == alarm.account:
+			return Place{Region: alarm.region, RoleARN: source.LoadBalancer.RoleARN}, name
 		}
 	}
-	if byName {
-		return metrics.Place{}, reference
+	return Place{Region: alarm.region}, name
+}
+
+type arn struct{ region, account, resource string }
+
+// parseARN reads arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE, whose last part may hold colons.
+func parseARN(text string) (arn, bool) {
+	parts := strings.SplitN(text, ":", 6)
+	if len(parts) < 6 || parts[0] != "arn" {
+		return arn{}, false
 	}
-	return metrics.Place{Region: alarm.Region}, strings.TrimPrefix(alarm.Resource, "alarm:")
+	return arn{region: parts[3], account: parts[4], resource: parts[5]}, true
 }

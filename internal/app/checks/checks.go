@@ -10,20 +10,8 @@ import (
 
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
-	"canarysync/internal/provider/metrics"
 	"canarysync/internal/route"
 )
-
-// CloudWatch reads traffic and alarms. It is called concurrently.
-type CloudWatch interface {
-	Traffic(ctx context.Context, q metrics.TrafficQuery) (metrics.Traffic, error)
-	Alarms(ctx context.Context, place metrics.Place, names []string) ([]metrics.Alarm, error)
-}
-
-// Prometheus answers a query with one number. It is called concurrently.
-type Prometheus interface {
-	Value(ctx context.Context, q metrics.Query) (float64, error)
-}
 
 // Source is one load balancer. Outputs holds load_balancer_arn, target_group_arn (green's) and
 // blue_target_group_arn; without them the load balancer counts as unreadable.

@@ -16,7 +16,6 @@ import (
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
-	"canarysync/internal/provider/metrics"
 	"canarysync/internal/route"
 )
 
@@ -51,9 +50,9 @@ type release struct {
 
 	mu      sync.Mutex
 	counts  map[string]map[time.Time]judge.Counts // by target group
-	alarms  map[metrics.Place][]metrics.Alarm
+	alarms  map[checks.Place][]checks.Alarm
 	down    map[string]bool // by role
-	queries []metrics.TrafficQuery
+	queries []checks.TrafficQuery
 }
 
 func newRelease(t *testing.T, list ...route.Check) *release {
@@ -73,14 +72,14 @@ func (r *release) publish(s checks.Source, i int, green, blue judge.Counts) {
 	}
 }
 
-func (r *release) Traffic(_ context.Context, q metrics.TrafficQuery) (metrics.Traffic, error) {
+func (r *release) Traffic(_ context.Context, q checks.TrafficQuery) (checks.Traffic, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.queries = append(r.queries, q)
 	if r.down[q.RoleARN] {
-		return metrics.Traffic{}, errors.New("throttled")
+		return checks.Traffic{}, errors.New("throttled")
 	}
-	traffic := metrics.Traffic{Timings: map[float64][]judge.Timing{}}
+	traffic := checks.Traffic{Timings: map[float64][]judge.Timing{}}
 	for at := q.From; at.Before(q.To); at = at.Add(time.Minute) {
 		w := judge.Window{Start: at, New: r.counts[q.New][at], Old: r.counts[q.Old][at]}
 		traffic.Windows = append(traffic.Windows, w)
@@ -93,11 +92,11 @@ func (r *release) Traffic(_ context.Context, q metrics.TrafficQuery) (metrics.Tr
 	return traffic, nil
 }
 
-func (r *release) Alarms(_ context.Context, place metrics.Place, names []string) ([]metrics.Alarm, error) {
+func (r *release) Alarms(_ context.Context, place checks.Place, names []string) ([]checks.Alarm, error) {
 	if r.down[place.RoleARN] {
 		return nil, errors.New("throttled")
 	}
-	return slices.DeleteFunc(slices.Clone(r.alarms[place]), func(a metrics.Alarm) bool { return !slices.Contains(names, a.Name) }), nil
+	return slices.DeleteFunc(slices.Clone(r.alarms[place]), func(a checks.Alarm) bool { return !slices.Contains(names, a.Name) }), nil
 }
 
 // at evaluates as a pass would, with the ledger going through the store.
@@ -234,7 +233,7 @@ func TestAlarms(t *testing.T) {
 			r := newRelease(t, route.Check{Type: route.CheckAlarm, Names: c.names})
 			r.Sources = []checks.Source{east, west}
 			r.down[west.LoadBalancer.RoleARN] = c.down
-			r.alarms = map[metrics.Place][]metrics.Alarm{
+			r.alarms = map[checks.Place][]checks.Alarm{
 				{Region: "us-east-1"}: {
 					{Name: "ok", ARN: "arn:aws:cloudwatch:us-east-1:111111111111:alarm:ok", State: "OK"},
 					{Name: "firing", State: "ALARM", Reason: "Threshold crossed"},

@@ -152,3 +152,13 @@ func TestACompositeAlarmCountsLikeAnyOther(t *testing.T) {
 	s.SetAlarm(elbsim.Alarm{Name: "checkout", State: "ALARM", Reason: "a child fired", Composite: true})
 	expect(t, s.evaluate(check)[0], judge.Fail, "a child fired")
 }
+
+func TestALogAlarmCountsLikeAnyOther(t *testing.T) {
+	s := newSite(t, 0)
+	check := route.Check{Type: route.CheckAlarm, Names: []string{"errors", "panics"}}
+	s.SetAlarm(elbsim.Alarm{Name: "errors", State: "OK"})
+	s.SetAlarm(elbsim.Alarm{Name: "panics", State: "OK", Log: true})
+	expect(t, s.evaluate(check)[0], judge.Pass, "")
+	s.SetAlarm(elbsim.Alarm{Name: "panics", State: "ALARM", Reason: "3 lines matched", Log: true})
+	expect(t, s.evaluate(check)[0], judge.Fail, "3 lines matched")
+}

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"canarysync/internal/core/judge"
-	"canarysync/internal/provider/metrics"
 	"canarysync/internal/route"
 	"canarysync/internal/route/promql"
 )
@@ -21,7 +20,7 @@ func (c *Checker) query(ctx context.Context, check route.Check, req Request) jud
 	if req.Since.IsZero() {
 		return judge.Unread(errors.New("waiting for the new side to get traffic"))
 	}
-	value, err := c.prometheus.Value(ctx, metrics.Query{URL: check.URL, TokenSecret: check.TokenSecret, Text: text})
+	value, err := c.prometheus.Value(ctx, Query{URL: check.URL, TokenSecret: check.TokenSecret, Text: text})
 	if err != nil {
 		return judge.Unread(err)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
-	"canarysync/internal/provider/metrics"
 	"canarysync/internal/route"
 )
 
@@ -85,14 +84,14 @@ func (c *Checker) judgeSource(ctx context.Context, checks []route.Check, source 
 }
 
 // read asks only for what the checks use, since CloudWatch charges by the metric.
-func (c *Checker) read(ctx context.Context, checks []route.Check, source Source, side lb.Side, span judge.Span) (metrics.Traffic, error) {
+func (c *Checker) read(ctx context.Context, checks []route.Check, source Source, side lb.Side, span judge.Span) (Traffic, error) {
 	groups := map[lb.Side]string{lb.Green: source.Outputs["target_group_arn"], lb.Blue: source.Outputs["blue_target_group_arn"]}
-	q := metrics.TrafficQuery{
+	q := TrafficQuery{
 		RoleARN: source.LoadBalancer.RoleARN, LoadBalancer: source.Outputs["load_balancer_arn"],
 		New: groups[side], From: span.Start, To: span.End,
 	}
 	if q.LoadBalancer == "" || groups[lb.Green] == "" || groups[lb.Blue] == "" {
-		return metrics.Traffic{}, errors.New("the load balancer and its target groups have not been read; `canarysync status` says why")
+		return Traffic{}, errors.New("the load balancer and its target groups have not been read; `canarysync status` says why")
 	}
 	for _, check := range checks {
 		if check.Type == route.CheckErrorRate {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"canarysync/internal/app/checks"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
@@ -16,22 +18,19 @@ import (
 
 const alarmsPerCall = 100
 
-// Place is a region and an account. Empty fields mean the function's own.
-type Place struct{ Region, RoleARN string }
-
 // CloudWatch reads metrics and alarms in any place. It is safe for concurrent use.
 type CloudWatch struct {
 	config  aws.Config
 	mu      sync.Mutex
-	clients map[Place]*cloudwatch.Client
+	clients map[checks.Place]*cloudwatch.Client
 }
 
 // NewCloudWatch builds no client until one is needed.
 func NewCloudWatch(config aws.Config) *CloudWatch {
-	return &CloudWatch{config: config, clients: map[Place]*cloudwatch.Client{}}
+	return &CloudWatch{config: config, clients: map[checks.Place]*cloudwatch.Client{}}
 }
 
-func (c *CloudWatch) client(place Place) *cloudwatch.Client {
+func (c *CloudWatch) client(place checks.Place) *cloudwatch.Client {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.clients[place] == nil {
@@ -47,37 +46,48 @@ func (c *CloudWatch) client(place Place) *cloudwatch.Client {
 }
 
 // explain puts the next step first, since an SDK's error is long and may be cut.
-func (p Place) explain(action string, err error) error {
+func explain(place checks.Place, action string, err error) error {
 	return fmt.Errorf("cannot read CloudWatch; check that the function can reach it and that %s allows cloudwatch:%s: %w",
-		cmp.Or(p.RoleARN, "its role"), action, err)
+		cmp.Or(place.RoleARN, "its role"), action, err)
 }
 
-// Alarm is a metric or composite alarm. State is OK, ALARM or INSUFFICIENT_DATA.
-type Alarm struct{ Name, ARN, State, Reason string }
-
 // Alarms returns those of the named alarms that exist.
-func (c *CloudWatch) Alarms(ctx context.Context, place Place, names []string) ([]Alarm, error) {
+//
+// Log alarms are the newest type, so they are asked for apart, and only for the names left over: a
+// region that refuses the type must not keep the other alarms from aborting a release.
+func (c *CloudWatch) Alarms(ctx context.Context, place checks.Place, names []string) ([]checks.Alarm, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	var alarms []Alarm
+	alarms, err := c.describeAlarms(ctx, place, names, types.AlarmTypeMetricAlarm, types.AlarmTypeCompositeAlarm)
+	if err != nil {
+		return alarms, err
+	}
+	leftOver := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.ContainsFunc(alarms, func(a checks.Alarm) bool { return a.Name == name })
+	})
+	logAlarms, err := c.describeAlarms(ctx, place, leftOver, types.AlarmTypeLogAlarm)
+	return append(alarms, logAlarms...), err
+}
+
+func (c *CloudWatch) describeAlarms(ctx context.Context, place checks.Place, names []string, kinds ...types.AlarmType) ([]checks.Alarm, error) {
+	var alarms []checks.Alarm
 	add := func(name, arn *string, state types.StateValue, reason *string) {
-		alarms = append(alarms, Alarm{aws.ToString(name), aws.ToString(arn), string(state), aws.ToString(reason)})
+		alarms = append(alarms, checks.Alarm{Name: aws.ToString(name), ARN: aws.ToString(arn), State: string(state), Reason: aws.ToString(reason)})
 	}
 	for chunk := range slices.Chunk(names, alarmsPerCall) {
-		pages := cloudwatch.NewDescribeAlarmsPaginator(c.client(place), &cloudwatch.DescribeAlarmsInput{
-			AlarmNames: chunk,
-			// Composite alarms are left out unless asked for.
-			AlarmTypes: []types.AlarmType{types.AlarmTypeMetricAlarm, types.AlarmTypeCompositeAlarm},
-		})
+		pages := cloudwatch.NewDescribeAlarmsPaginator(c.client(place), &cloudwatch.DescribeAlarmsInput{AlarmNames: chunk, AlarmTypes: kinds})
 		for pages.HasMorePages() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
-				return alarms, place.explain("DescribeAlarms", err)
+				return alarms, explain(place, "DescribeAlarms", err)
 			}
 			for _, a := range page.MetricAlarms {
 				add(a.AlarmName, a.AlarmArn, a.StateValue, a.StateReason)
 			}
 			for _, a := range page.CompositeAlarms {
+				add(a.AlarmName, a.AlarmArn, a.StateValue, a.StateReason)
+			}
+			for _, a := range page.LogAlarms {
 				add(a.AlarmName, a.AlarmArn, a.StateValue, a.StateReason)
 			}
 		}

@@ -3,6 +3,7 @@ package metrics_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/provider/metrics"
@@ -31,7 +33,7 @@ func scripted[In, Out any](answer func(region string, in *In) *Out) *metrics.Clo
 
 var (
 	start = clock.NewFake().Now()
-	query = metrics.TrafficQuery{
+	query = checks.TrafficQuery{
 		LoadBalancer: "arn:aws:elasticloadbalancing:eu-west-1:123456789012:loadbalancer/app/main/1",
 		New:          "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/green/2",
 		Percentiles:  []float64{99.9},
@@ -66,7 +68,7 @@ func TestPagesAreJoinedInOrderAndConnectionErrorsCount(t *testing.T) {
 		return out
 	}).Traffic(t.Context(), query)
 	require.NoError(t, err)
-	assert.Equal(t, metrics.Traffic{
+	assert.Equal(t, checks.Traffic{
 		Windows: []judge.Window{{Start: start, New: judge.Counts{Requests: 50}}, {Start: later, New: judge.Counts{Requests: 100, Errors: 32}}},
 		Timings: map[float64][]judge.Timing{99.9: {{Start: later, Responses: 70, Seconds: 0.25}}},
 	}, traffic)
@@ -90,19 +92,23 @@ func TestOnlyAnALBHasTraffic(t *testing.T) {
 	assert.ErrorContains(t, err, "use an alarm or prometheus check")
 }
 
-func TestAlarmsOfBothTypesAreReadInBatchesAndPages(t *testing.T) {
+func TestAlarmsAreReadInBatchesAndPages(t *testing.T) {
 	var names []string
 	for i := range 101 {
 		names = append(names, fmt.Sprint(i))
 	}
 	alarms, err := scripted(func(_ string, in *cloudwatch.DescribeAlarmsInput) *cloudwatch.DescribeAlarmsOutput {
 		assert.LessOrEqual(t, len(in.AlarmNames), 100)
+		if slices.Contains(in.AlarmTypes, types.AlarmTypeLogAlarm) {
+			assert.Equal(t, names[1:100], in.AlarmNames, "only those that are not found yet")
+			return &cloudwatch.DescribeAlarmsOutput{LogAlarms: []types.LogAlarm{{AlarmName: &in.AlarmNames[0], StateValue: types.StateValueOk}}}
+		}
 		assert.ElementsMatch(t, []types.AlarmType{types.AlarmTypeMetricAlarm, types.AlarmTypeCompositeAlarm}, in.AlarmTypes)
 		if in.NextToken == nil {
 			return &cloudwatch.DescribeAlarmsOutput{NextToken: new("more")}
 		}
 		return &cloudwatch.DescribeAlarmsOutput{CompositeAlarms: []types.CompositeAlarm{{AlarmName: &in.AlarmNames[0], StateValue: types.StateValueAlarm}}}
-	}).Alarms(t.Context(), metrics.Place{}, names)
+	}).Alarms(t.Context(), checks.Place{}, names)
 	require.NoError(t, err)
-	assert.Equal(t, []metrics.Alarm{{Name: "0", State: "ALARM"}, {Name: "100", State: "ALARM"}}, alarms)
+	assert.Equal(t, []checks.Alarm{{Name: "0", State: "ALARM"}, {Name: "100", State: "ALARM"}, {Name: "1", State: "OK"}}, alarms)
 }

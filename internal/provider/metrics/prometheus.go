@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"canarysync/internal/app/checks"
 )
 
 const maxAnswer = 1 << 20
@@ -36,9 +38,6 @@ func NewPrometheus(client *http.Client, secrets Secrets) *Prometheus {
 	return p
 }
 
-// Query is an instant query for the server at URL. TokenSecret, if set, names its bearer token.
-type Query struct{ URL, TokenSecret, Text string }
-
 type envelope struct {
 	Status   string   `json:"status"`
 	Error    string   `json:"error"`
@@ -53,7 +52,7 @@ type envelope struct {
 type point [2]json.RawMessage
 
 // Value returns the query's one number, which may be NaN or infinite. Any other answer is an error.
-func (p *Prometheus) Value(ctx context.Context, q Query) (float64, error) {
+func (p *Prometheus) Value(ctx context.Context, q checks.Query) (float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	req, err := p.request(ctx, q)
@@ -90,7 +89,7 @@ func (p *Prometheus) Value(ctx context.Context, q Query) (float64, error) {
 	return answer.number()
 }
 
-func (p *Prometheus) request(ctx context.Context, q Query) (*http.Request, error) {
+func (p *Prometheus) request(ctx context.Context, q checks.Query) (*http.Request, error) {
 	const path = "/api/v1/query"
 	address, err := url.Parse(q.URL)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/provider/metrics"
 )
 
@@ -37,11 +38,11 @@ func TestTheTokenGoesToThePathThatTheFileGives(t *testing.T) {
 	defer server.Close()
 	prometheus := metrics.NewPrometheus(server.Client(), secrets{"token": "\ufeffs3cret\r\n"})
 	for _, path := range []string{"/prom", "/prom/", "/prom/api/v1/query"} {
-		value, err := prometheus.Value(t.Context(), metrics.Query{URL: server.URL + path, TokenSecret: "token", Text: "a + b & c"})
+		value, err := prometheus.Value(t.Context(), checks.Query{URL: server.URL + path, TokenSecret: "token", Text: "a + b & c"})
 		require.NoError(t, err)
 		assert.Equal(t, 1.0, value)
 	}
-	_, err := prometheus.Value(t.Context(), metrics.Query{URL: server.URL, TokenSecret: "other"})
+	_, err := prometheus.Value(t.Context(), checks.Query{URL: server.URL, TokenSecret: "other"})
 	assert.EqualError(t, err, "token_secret: no secret other")
 }
 
@@ -66,7 +67,7 @@ func TestAnAnswerThatIsNotAResultNamesItsCause(t *testing.T) {
 				fmt.Fprint(w, answer.body)
 			}))
 			defer server.Close()
-			_, err := metrics.NewPrometheus(server.Client(), secrets{"token": "s3cret"}).Value(t.Context(), metrics.Query{URL: server.URL, TokenSecret: "token"})
+			_, err := metrics.NewPrometheus(server.Client(), secrets{"token": "s3cret"}).Value(t.Context(), checks.Query{URL: server.URL, TokenSecret: "token"})
 			require.ErrorContains(t, err, want)
 			assert.NotContains(t, err.Error(), "s3cret")
 		})
@@ -83,7 +84,7 @@ func TestAQueryHasADeadline(t *testing.T) {
 		assert.True(t, bounded)
 		return nil, context.DeadlineExceeded
 	})}
-	_, err := metrics.NewPrometheus(client, nil).Value(t.Context(), metrics.Query{URL: "http://user:s3cret@127.0.0.1"})
+	_, err := metrics.NewPrometheus(client, nil).Value(t.Context(), checks.Query{URL: "http://user:s3cret@127.0.0.1"})
 	require.ErrorContains(t, err, "no answer from Prometheus at 127.0.0.1")
 	assert.NotContains(t, err.Error(), "s3cret")
 }

@@ -16,46 +16,30 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/core/judge"
 )
-
-// TrafficQuery asks for whole minutes of an Application Load Balancer's traffic.
-type TrafficQuery struct {
-	RoleARN string
-	// LoadBalancer, New and Old are ARNs. Without Old, only the new side is read.
-	LoadBalancer, New, Old string
-	// Percentiles are those wanted of the new side's response times.
-	Percentiles []float64
-	From, To    time.Time
-}
-
-// Traffic holds the minutes for which CloudWatch has anything, in order.
-type Traffic struct {
-	Windows []judge.Window
-	// Timings are by percentile.
-	Timings map[float64][]judge.Timing
-}
 
 // series is a metric's values by Unix time.
 type series map[int64]float64
 
 // Traffic reads both sides in one call, so that their figures are of the same age.
-func (c *CloudWatch) Traffic(ctx context.Context, q TrafficQuery) (Traffic, error) {
+func (c *CloudWatch) Traffic(ctx context.Context, q checks.TrafficQuery) (checks.Traffic, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	balancer, err := arn.Parse(q.LoadBalancer)
 	if err != nil || !strings.HasPrefix(balancer.Resource, "loadbalancer/app/") {
-		return Traffic{}, errors.New("only an Application Load Balancer reports errors and response times; use an alarm or prometheus check")
+		return checks.Traffic{}, errors.New("only an Application Load Balancer reports errors and response times; use an alarm or prometheus check")
 	}
-	place := Place{Region: balancer.Region, RoleARN: q.RoleARN}
+	place := checks.Place{Region: balancer.Region, RoleARN: q.RoleARN}
 	pages := cloudwatch.NewGetMetricDataPaginator(c.client(place), &cloudwatch.GetMetricDataInput{
-		StartTime: &q.From, EndTime: &q.To, MetricDataQueries: q.queries(),
+		StartTime: &q.From, EndTime: &q.To, MetricDataQueries: metricQueries(q),
 	})
 	data, status := map[string]series{}, map[string]types.StatusCode{}
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return Traffic{}, place.explain("GetMetricData", err)
+			return checks.Traffic{}, explain(place, "GetMetricData", err)
 		}
 		for _, result := range page.MetricDataResults {
 			id := aws.ToString(result.Id)
@@ -69,12 +53,12 @@ func (c *CloudWatch) Traffic(ctx context.Context, q TrafficQuery) (Traffic, erro
 		}
 	}
 	// No points means no errors, so a series that was not delivered whole must not pass for an empty one.
-	for _, query := range q.queries() {
+	for _, query := range metricQueries(q) {
 		if code := status[*query.Id]; code != types.StatusCodeComplete {
-			return Traffic{}, place.explain("GetMetricData", fmt.Errorf("%s came back incomplete (status %q)", *query.MetricStat.Metric.MetricName, code))
+			return checks.Traffic{}, explain(place, "GetMetricData", fmt.Errorf("%s came back incomplete (status %q)", *query.MetricStat.Metric.MetricName, code))
 		}
 	}
-	return q.assemble(data), nil
+	return assemble(q, data), nil
 }
 
 func (s series) add(result types.MetricDataResult) {
@@ -85,7 +69,7 @@ func (s series) add(result types.MetricDataResult) {
 	}
 }
 
-func (q TrafficQuery) queries() []types.MetricDataQuery {
+func metricQueries(q checks.TrafficQuery) []types.MetricDataQuery {
 	var queries []types.MetricDataQuery
 	ask := func(id, group, metric, stat string) {
 		queries = append(queries, types.MetricDataQuery{Id: &id, MetricStat: &types.MetricStat{
@@ -118,12 +102,12 @@ func timingID(i int) string { return "time_" + strconv.Itoa(i) }
 // resource is an ARN's last field.
 func resource(arn string) string { return arn[strings.LastIndex(arn, ":")+1:] }
 
-func (q TrafficQuery) assemble(data map[string]series) Traffic {
+func assemble(q checks.TrafficQuery, data map[string]series) checks.Traffic {
 	minutes := series{}
 	for _, s := range data {
 		maps.Copy(minutes, s)
 	}
-	traffic := Traffic{Timings: map[float64][]judge.Timing{}}
+	traffic := checks.Traffic{Timings: map[float64][]judge.Timing{}}
 	for _, minute := range slices.Sorted(maps.Keys(minutes)) {
 		counts := func(side string) judge.Counts {
 			return judge.Counts{

@@ -170,6 +170,7 @@ type Alarm struct {
 	State     string // OK, ALARM or INSUFFICIENT_DATA
 	Reason    string
 	Composite bool
+	Log       bool // on a query of CloudWatch Logs
 
 	updated time.Time
 }

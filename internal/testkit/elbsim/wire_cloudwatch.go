@@ -168,7 +168,7 @@ func (s *Sim) describeAlarms(in cbor.Map) (cbor.Map, error) {
 		}
 	}
 	found, next, err := cut(found, text(in, "NextToken"), min(size, s.opts.PageSize))
-	out := cbor.Map{"MetricAlarms": cbor.List{}, "CompositeAlarms": cbor.List{}}
+	out := cbor.Map{"MetricAlarms": cbor.List{}, "CompositeAlarms": cbor.List{}, "LogAlarms": cbor.List{}}
 	for _, a := range found {
 		out[a.kind()+"s"] = append(field[cbor.List](out, a.kind()+"s"), cbor.Map{
 			"AlarmName":             cbor.String(a.Name),
@@ -182,8 +182,11 @@ func (s *Sim) describeAlarms(in cbor.Map) (cbor.Map, error) {
 }
 
 func (a Alarm) kind() string {
-	if a.Composite {
+	switch {
+	case a.Composite:
 		return "CompositeAlarm"
+	case a.Log:
+		return "LogAlarm"
 	}
 	return "MetricAlarm"
 }
