@@ -33,7 +33,7 @@ none is stored. Routes that the stack has and the file lacks are left alone: see
 		Example: `  canarysync apply -f routes.yaml
   canarysync apply -f routes.yaml --wait --timeout 10m`,
 		RunE: a.run(func(ctx context.Context, names []string) error {
-			routes, err := a.load(file, names...)
+			routes, err := a.loadAndWarn(file, names...)
 			if err != nil {
 				return err
 			}

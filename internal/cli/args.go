@@ -124,21 +124,43 @@ func fileFlag(cmd *cobra.Command, path *string, required bool) {
 
 // load reads a routes file, and returns the named routes or else all.
 func (a *app) load(path string, names ...string) ([]route.Route, error) {
+	file, err := a.read(path, names)
+	return file.Routes, err
+}
+
+// loadAndWarn is load for a command that puts the routes to use. It prints the file's warnings.
+func (a *app) loadAndWarn(path string, names ...string) ([]route.Route, error) {
+	file, err := a.read(path, names)
+	a.warnOf(file.Warnings)
+	return file.Routes, err
+}
+
+func (a *app) warnOf(warnings route.Problems) {
+	for _, w := range warnings {
+		a.err.say(yellow, "warning: %s", w.String())
+	}
+}
+
+// read narrows a routes file and its warnings to the named routes, if any are named.
+func (a *app) read(path string, names []string) (route.Loaded, error) {
 	read := route.Load
 	if path == "-" {
-		read = func(string) (route.File, error) { return route.Read("stdin", a.Stdin) }
+		read = func(string) (route.Loaded, error) { return route.Read("stdin", a.Stdin) }
 	}
 	file, err := read(path)
 	if err != nil {
-		return nil, usageError{err}
+		return route.Loaded{}, usageError{err}
 	}
 	all := routeNames(file.Routes)
 	for _, name := range names {
 		if !slices.Contains(all, name) {
-			return nil, usagef("route %.80q is not in the file, which has: %.400s", name, strings.Join(all, ", "))
+			return route.Loaded{}, usagef("route %.80q is not in the file, which has: %.400s", name, strings.Join(all, ", "))
 		}
 	}
-	return slices.DeleteFunc(file.Routes, func(r route.Route) bool { return len(names) > 0 && !slices.Contains(names, r.Name) }), nil
+	leftOut := func(name string) bool { return len(names) > 0 && !slices.Contains(names, name) }
+	file.Routes = slices.DeleteFunc(file.Routes, func(r route.Route) bool { return leftOut(r.Name) })
+	file.Warnings = slices.DeleteFunc(file.Warnings, func(p route.Problem) bool { return leftOut(p.Route) })
+	return file, nil
 }
 
 func routeNames(routes []route.Route) []string {

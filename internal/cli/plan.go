@@ -44,7 +44,7 @@ not refused. Pending changes exit 0; something skipped or blocked exits 3.`,
   canarysync plan -f routes.yaml --stack canarysync web`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, names []string) error {
-		routes, err := a.load(file, names...)
+		routes, err := a.loadAndWarn(file, names...)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ runs out. It needs no stack, runs no release, and refuses whatever a stack owns.
 		if cmd.Flags().Changed("stack") {
 			return usagef("sync works without a stack; to hand routes to one, use `canarysync apply`")
 		}
-		routes, err := a.load(file, names...)
+		routes, err := a.loadAndWarn(file, names...)
 		if err != nil {
 			return err
 		}

@@ -4,11 +4,14 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"canarysync/internal/route"
 )
 
 type validateJSON struct {
-	Valid  bool     `json:"valid"`
-	Routes []string `json:"routes"`
+	Valid    bool           `json:"valid"`
+	Routes   []string       `json:"routes"`
+	Warnings route.Problems `json:"warnings,omitempty"`
 }
 
 func (a *app) validateCommand() *cobra.Command {
@@ -19,12 +22,13 @@ func (a *app) validateCommand() *cobra.Command {
 		Example: `  canarysync validate -f routes.yaml
   canarysync validate -f - --json < routes.yaml`,
 		RunE: a.run(func(context.Context, []string) error {
-			routes, err := a.load(file)
+			loaded, err := a.read(file, nil)
 			if err != nil {
 				return err
 			}
-			a.emit(validateJSON{Valid: true, Routes: routeNames(routes)}, func() {
-				a.out.say(green, "The file is valid: %s.", count(len(routes), "route"))
+			a.emit(validateJSON{Valid: true, Routes: routeNames(loaded.Routes), Warnings: loaded.Warnings}, func() {
+				a.warnOf(loaded.Warnings)
+				a.out.say(green, "The file is valid: %s.", count(len(loaded.Routes), "route"))
 			})
 			return nil
 		}),

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agext/levenshtein"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -15,6 +14,8 @@ type decoder struct {
 	lines map[string]int
 	// unread holds the paths whose value was refused, so that validation adds no echo of that.
 	unread map[string]bool
+	// unitless holds the paths of the bounds that were written as a bare number.
+	unitless map[string]bool
 }
 
 // locate returns the line of a path, or of the nearest key that holds it.
@@ -76,6 +77,9 @@ func (d *decoder) value(at place, line int, n *yaml.Node, into reflect.Value) {
 	default:
 		if err := setScalar(into, lastKey(at.path), n.Value); err != nil {
 			d.refuse(at, "%v", err)
+		}
+		if into.Type() == reflect.TypeFor[Bound]() {
+			_, d.unitless[at.path] = number("", strings.TrimSpace(n.Value))
 		}
 	}
 }
@@ -151,45 +155,6 @@ func (d *decoder) object(at place, n *yaml.Node, into reflect.Value) {
 		d.value(at.key(p.key), p.line, p.value, field)
 		normalise(p.key, field)
 	}
-}
-
-// unknownKey reports a key, and returns the one that was surely meant, if any.
-func unknownKey(at place, p pair, in reflect.Type, siblings []pair) string {
-	given := func(key string) int { return slices.IndexFunc(siblings, func(s pair) bool { return s.key == key }) }
-	if in == reflect.TypeFor[ForwardingRule]() && slices.Contains(regionalKeys, p.key) {
-		at.entry(p.key).failAt(p.line, "%s; remove it", onlyRegional)
-		return ""
-	}
-	keys := keysOf(in)
-	if i := given("type"); i >= 0 {
-		if v, ok := variantNamed(Variants(in), strings.ToLower(resolve(siblings[i].value).Value)); ok {
-			keys = v.Keys
-		}
-	}
-	best, distance := nearest(p.key, keys)
-	if homes := homesOf(p.key); distance > 1 && len(homes) > 0 {
-		at.entry(p.key).failAt(p.line, "unknown key here; move it %s (the nearest key here is %s)", either(homes), best)
-		return ""
-	}
-	if distance > max(2, len(best)/3) {
-		at.entry(p.key).failAt(p.line, "unknown key; remove it, or use one that docs/routes.md lists (the nearest is %s)", best)
-		return ""
-	}
-	at.entry(p.key).failAt(p.line, "unknown key; did you mean %s?", best)
-	if given(best) >= 0 {
-		return ""
-	}
-	return best
-}
-
-func nearest(word string, choices []string) (best string, distance int) {
-	word = strings.ToLower(word[:min(len(word), 64)])
-	for _, c := range choices {
-		if d := levenshtein.Distance(word, strings.ToLower(c), nil); best == "" || d < distance {
-			best, distance = c, d
-		}
-	}
-	return best, distance
 }
 
 type pair struct {

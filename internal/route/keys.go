@@ -68,27 +68,6 @@ func givenKeys(object any) []string {
 	return given
 }
 
-// homesOf says where a key is valid, for one that was written at the wrong indentation.
-func homesOf(key string) (homes []string) {
-	for _, section := range []struct {
-		of    reflect.Type
-		where string
-	}{
-		{reflect.TypeFor[Selector](), "under consul.green or consul.blue"},
-		{reflect.TypeFor[Route](), "directly under a route"},
-		{reflect.TypeFor[Consul](), "under consul"},
-		{reflect.TypeFor[LoadBalancer](), "into an entry of load_balancers"},
-		{reflect.TypeFor[ForwardingRule](), "under forwarding_rule"},
-		{reflect.TypeFor[Safety](), "under safety"},
-		{reflect.TypeFor[Rollout](), "under rollout"},
-	} {
-		if slices.Contains(keysOf(section.of), key) {
-			homes = append(homes, section.where)
-		}
-	}
-	return homes
-}
-
 // checkVariant checks an object's type, that it has that type's keys and no other's, and its
 // fixed choices. It reports whether the type is known.
 func checkVariant(at place, object any, typeName string) bool {

@@ -28,23 +28,29 @@ const (
 	MaxProblems      = 1000
 )
 
+// Loaded is a valid routes file, with warnings of what in it is unlikely to be meant.
+type Loaded struct {
+	File
+	Warnings Problems
+}
+
 // Load reads and validates the routes file at path.
-func Load(path string) (File, error) {
+func Load(path string) (Loaded, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return File{}, unreadable(path, err)
+		return Loaded{}, unreadable(path, err)
 	}
 	defer f.Close()
 	return Read(path, f)
 }
 
 // Read reads and validates a routes file. Messages call it name.
-func Read(name string, r io.Reader) (File, error) {
+func Read(name string, r io.Reader) (Loaded, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
 	if err != nil {
-		return File{}, unreadable(name, err)
+		return Loaded{}, unreadable(name, err)
 	}
-	return Parse(name, data)
+	return parse(name, data)
 }
 
 func unreadable(name string, err error) error {
@@ -56,14 +62,19 @@ func unreadable(name string, err error) error {
 
 // Parse reads and validates YAML or JSON. Messages call it name. The error is always Problems.
 func Parse(name string, data []byte) (File, error) {
+	loaded, err := parse(name, data)
+	return loaded.File, err
+}
+
+func parse(name string, data []byte) (Loaded, error) {
 	root, problem := document(data)
 	if problem != nil {
 		problem.File = name
-		return File{}, Problems{*problem}
+		return Loaded{}, Problems{*problem}
 	}
 	var file File
 	var found, invalid report
-	d := decoder{lines: map[string]int{}, unread: map[string]bool{}}
+	d := decoder{lines: map[string]int{}, unread: map[string]bool{}, unitless: map[string]bool{}}
 	d.value(place{report: &found}, root.Line, root, reflect.ValueOf(&file).Elem())
 
 	checkFile(place{report: &invalid}, file)
@@ -73,20 +84,19 @@ func Parse(name string, data []byte) (File, error) {
 			found.problems = append(found.problems, p)
 		}
 	}
-	for i := range found.problems {
-		found.problems[i].File = name
-	}
-	nameRoutes(found.problems, file)
+	attribute(found.problems, name, file)
 	if err := found.err(); err != nil {
-		return File{}, err
+		return Loaded{}, err
 	}
-	return file, nil
+	warnings := d.warnings(file)
+	attribute(warnings, name, file)
+	return Loaded{file, warnings}, nil
 }
 
 // document returns the file's one YAML document, if it is within the limits.
 func document(data []byte) (*yaml.Node, *Problem) {
-	if len(data) > MaxFileBytes {
-		return nil, &Problem{Message: fmt.Sprintf("is larger than %d MiB; split the routes over several files", MaxFileBytes>>20)}
+	if problem := checkSize(data); problem != nil {
+		return nil, problem
 	}
 	var root *yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(withoutJSONEscapes(data))); ; {
@@ -112,36 +122,10 @@ func document(data []byte) (*yaml.Node, *Problem) {
 	return root, new(extent).measure(root, 1)
 }
 
-func tooDeep(line int) *Problem {
-	return &Problem{Line: line, Message: fmt.Sprintf("nests more than %d levels deep; look for an unclosed bracket or an alias inside its own anchor", MaxDepth)}
-}
-
-// extent is the size of a document with its aliases written out.
-type extent struct{ values, bytes int }
-
-func (e *extent) measure(n *yaml.Node, depth int) *Problem {
-	e.values++
-	e.bytes += len(n.Value)
-	switch {
-	case depth > MaxDepth:
-		return tooDeep(n.Line)
-	case e.values > MaxValues || e.bytes > MaxExpandedBytes:
-		return &Problem{Line: n.Line, Message: fmt.Sprintf(
-			"holds more than %d values or %d MiB once its aliases are written out; use fewer aliases, or split the routes over several files",
-			MaxValues, MaxExpandedBytes>>20)}
-	case n.Kind == yaml.AliasNode:
-		return e.measure(n.Alias, depth+1)
-	}
-	for _, child := range n.Content {
-		if p := e.measure(child, depth+1); p != nil {
-			return p
-		}
-	}
-	return nil
-}
-
-func nameRoutes(problems Problems, file File) {
+// attribute names the file and the route of each problem.
+func attribute(problems Problems, name string, file File) {
 	for i, p := range problems {
+		problems[i].File = name
 		if m := routePrefix.FindStringSubmatch(p.Path); m != nil {
 			if n, err := strconv.Atoi(m[1]); err == nil && n < len(file.Routes) {
 				problems[i].Route = file.Routes[n].Name

@@ -280,7 +280,8 @@ func TestExamplesAreValidAndRoundTrip(t *testing.T) {
 	for path := range examples(t) {
 		file, err := route.Load(path)
 		require.NoError(t, err)
-		assertRoundTrips(t, file)
+		assert.Empty(t, file.Warnings)
+		assertRoundTrips(t, file.File)
 	}
 }
 

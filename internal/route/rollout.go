@@ -28,6 +28,9 @@ const (
 	CheckPrometheus = "prometheus"
 )
 
+// TargetHealthCheck names the check that every release has. No other check may take the name.
+const TargetHealthCheck = "target_health"
+
 // Check judges the new side. Which keys apply depends on Type.
 type Check struct {
 	Type string `json:"type"`

@@ -22,7 +22,7 @@ func Validate(r Route) error {
 func ValidateFile(f File) error {
 	var found report
 	checkFile(place{report: &found}, f)
-	nameRoutes(found.problems, f)
+	attribute(found.problems, "", f)
 	return found.err()
 }
 

@@ -67,6 +67,9 @@ func checkRollout(at place, r Route) {
 
 func checkCheck(at place, r Route, c Check) {
 	at.key("name").matches(c.Name, labelForm)
+	if c.Name == TargetHealthCheck {
+		at.key("name").fail("%s is the name of the built-in check that every release has; use another", c.Name)
+	}
 	switch c.Type {
 	case CheckErrorRate:
 		if p := c.MaxPercent; p != nil && (*p <= 0 || *p > 100) {

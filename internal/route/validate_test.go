@@ -174,6 +174,7 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{"", checks("type: error_rate, max_percent: 0"), canary}, "max_percent", "above 0"},
 		{scenario{"", checks("type: error_rate, max: 1"), canary}, "max", "of type latency or prometheus"},
 		{scenario{"", checks("type: latency, max: NaN"), canary}, "max", "neither a number nor a duration"},
+		{scenario{"", checks("type: error_rate, name: target_health"), canary}, "name", "built-in check"},
 		{scenario{"", checks("type: alarm"), canary}, "names", "is required"},
 		{scenario{"", checks("type: prometheus, url: 'http://p', query: up"), canary}, "max", "could never fail"},
 		{scenario{"", checks("type: prometheus, url: 'http://p', query: up, min: 2, max: 1"), canary}, "min", "could never pass"},

@@ -1,0 +1,44 @@
+package route
+
+import "slices"
+
+// longLatency is the latency limit, in seconds, from which a bare number more likely meant milliseconds.
+const longLatency = 10
+
+// warnings finds what is valid in a file, but unlikely to be meant.
+func (d *decoder) warnings(f File) Problems {
+	var found report
+	for i, r := range f.Routes {
+		if r.Rollout != nil {
+			d.warnOfRollout(place{report: &found}.key("routes").item(i).key("rollout"), r)
+		}
+	}
+	for i, p := range found.problems {
+		found.problems[i].Line, _ = d.locate(p.Path)
+	}
+	return found.problems
+}
+
+func (d *decoder) warnOfRollout(at place, r Route) {
+	if len(r.Rollout.Checks) == 0 {
+		at.fail("has no checks, so a version that passes its health check is promoted even if it fails every request; add %s", aFittingCheck(r))
+	}
+	for i, c := range r.Rollout.Checks {
+		limit := at.key("checks").item(i).key("max")
+		if c.Type == CheckLatency && d.unitless[limit.path] && *c.Max >= longLatency {
+			limit.fail("%[1]v means %[1]v seconds; write %[1]vms for milliseconds, or %[1]vs if seconds are meant", *c.Max)
+		}
+	}
+}
+
+func aFittingCheck(r Route) string {
+	var refused report
+	checkEvidence(place{report: &refused}, Check{Type: CheckErrorRate}, r.LoadBalancers)
+	switch {
+	case len(refused.problems) == 0:
+		return "one, such as checks: [{type: error_rate}]"
+	case slices.ContainsFunc(r.LoadBalancers, LoadBalancer.OnAWS):
+		return "a prometheus or alarm check"
+	}
+	return "a prometheus check"
+}

@@ -1,0 +1,30 @@
+package route_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"canarysync/internal/route"
+)
+
+func TestWhatIsValidButUnlikelyToBeMeantGetsAWarning(t *testing.T) {
+	const noChecks = "routes.yaml:3: route web: rollout: has no checks, so a version that passes its health check is promoted even if it fails every request; add "
+	for s, want := range map[scenario]string{
+		{"", checks("type: latency, max: 500"), canary}: "routes.yaml:3: route web: rollout.checks[0].max: 500 means 500 seconds; write 500ms for milliseconds, or 500s if seconds are meant",
+		{"", "rollout: {" + steps + "}", canary}:        noChecks + "one, such as checks: [{type: error_rate}]",
+		{fed, "rollout: {" + steps + "}", nlb}:          noChecks + "a prometheus or alarm check",
+
+		{"", checks("type: latency, max: 500ms"), canary}:                             "",
+		{"", checks("type: latency, max: 500s"), canary}:                              "",
+		{"", checks("type: latency, max: 2"), canary}:                                 "",
+		{"", checks("type: prometheus, url: 'http://p', query: q, max: 500"), canary}: "",
+		{"", "", canary}: "",
+	} {
+		file, err := route.Read("routes.yaml", strings.NewReader(arns.Replace(s.file())))
+		require.NoError(t, err)
+		assert.Equal(t, want, file.Warnings.Error())
+	}
+}
