@@ -98,7 +98,7 @@ func (a *app) reconciler(ctx context.Context) (reconcile.Reconciler, error) {
 		return reconcile.Reconciler{}, err
 	}
 	client, err := a.consul()
-	return reconcile.Reconciler{Consul: client, Clouds: clouds.New(cfg), Clock: a.Clock}, err
+	return reconcile.Reconciler{Consul: client, Clouds: clouds.New(cfg).WithClock(a.Clock), Clock: a.Clock}, err
 }
 
 func (a *app) stack(ctx context.Context) (*Stack, error) {

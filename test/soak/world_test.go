@@ -100,7 +100,7 @@ func newWorld(seed uint64, s shape) *world {
 		// Only a second region needs the signature, which is a good part of a call's cost.
 		cfg := r.AWSConfig
 		cfg.Credentials = aws.AnonymousCredentials{}
-		r.Reconciler.Clouds = clouds.New(cfg)
+		r.Reconciler.Clouds = clouds.New(cfg).WithClock(r.Clock)
 	}
 	r.Reconciler.Consul = must(consul.New(consul.Config{Address: consulsim.Address, HTTPClient: &http.Client{Transport: roundTripper(w.callConsul)}}))
 	w.build()

@@ -92,6 +92,30 @@ func TestOneBadInstanceStopsOnlyItself(t *testing.T) {
 	require.Contains(t, f.notices(), "refused 192.168.0.7 (InvalidBackendAddress")
 }
 
+func TestARefusedAddressIsListedAndCostsNoWriteUntilItIsDue(t *testing.T) {
+	f := newFixture(t)
+	var memo lb.Memo
+	pass := func() (lb.View, error) {
+		session := f.Reconciler.Clouds.Open(f.job.Intent.Route, *f.entry(), lb.Owner{Route: "web"}, memo)
+		view, err := session.Read(t.Context(), lb.Request{})
+		require.NoError(t, err)
+		err = session.Apply(t.Context(), lb.Op{Verb: lb.Register, Resource: view.Groups[0].Key, Targets: []lb.Target{{ID: "192.168.0.7"}}})
+		memo = session.Memo()
+		return view, err
+	}
+	_, first := pass()
+	view, second := pass()
+	require.ErrorContains(t, first, "InvalidBackendAddress")
+	require.Equal(t, first, second)
+	require.EqualValues(t, first, view.Groups[0].Refused)
+	require.Len(t, f.sim.Calls(azuresim.PutPool), 1)
+
+	f.Clock.Advance(time.Minute)
+	view, _ = pass()
+	require.Empty(t, view.Groups[0].Refused)
+	require.Len(t, f.sim.Calls(azuresim.PutPool), 2)
+}
+
 func TestRefusesAPoolThatItCannotFeed(t *testing.T) {
 	for want, edit := range map[string]func(*balancer){
 		"has the Basic SKU":        func(b *balancer) { b.SKU = "Basic" },

@@ -10,6 +10,7 @@ import (
 
 	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/refused"
 )
 
 // The actions that the calls need, under Microsoft.Network.
@@ -36,11 +37,12 @@ type session struct {
 	failures []string
 }
 
-// memo holds the operations that a pass left running.
+// memo holds the operations that a pass left running, and the addresses that were refused.
 type memo struct {
 	Write string `json:"write,omitempty"`
 	// Health is by the name of the load-balancing rule.
-	Health map[string]inquiry `json:"health,omitempty"`
+	Health  map[string]inquiry `json:"health,omitempty"`
+	Refused refused.List       `json:"refused,omitzero"`
 }
 
 // state is a load balancer as read. Its parts are nil where they do not exist.
@@ -74,6 +76,7 @@ func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
 	}
 	s.live = live
 	view := s.spec.view(live, req.Leaving)
+	s.memo.Refused.Review(s.clock.Now(), view.Groups)
 	view.Problems = append(view.Problems, s.failures...)
 	return view, nil
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
 
@@ -19,6 +20,9 @@ const (
 	poolKey = "pool"
 	tagsKey = "lb_tags"
 )
+
+// readLag is how long a read is taken to trail a write. Azure gives no bound.
+const readLag = 15 * time.Second
 
 // spec is what the routes file asks of one pool. Its methods are pure.
 type spec struct {
@@ -77,7 +81,7 @@ func running(states ...*armnetwork.ProvisioningState) bool {
 }
 
 func (sp spec) view(live state, leaving bool) lb.View {
-	view := lb.View{Full: true}
+	view := lb.View{Full: true, Capabilities: lb.Capabilities{ReadLag: readLag}}
 	if !leaving {
 		view.Refusals = sp.refusals(live)
 	}

@@ -90,13 +90,20 @@ func (sp spec) entryName(address string) string {
 // rest are sent again.
 func (s *session) register(ctx context.Context, a *api, targets []lb.Target) error {
 	network := cmp.Or(networkOf(s.live), s.spec.entry.VirtualNetworkID)
-	var blamed, taken lb.Rejected
-	for targets = slices.Clone(targets); len(targets) > 0; {
+	now := s.clock.Now()
+	fresh, due, rejected := s.memo.Refused.Sift(now, poolKey, targets)
+	reject := func(some ...lb.Rejection) {
+		s.memo.Refused.Add(now, poolKey, 0, some...)
+		rejected = append(rejected, some...)
+	}
+	for targets = slices.Concat(fresh, due); len(targets) > 0; {
+		var taken lb.Rejected
 		err := s.editPool(ctx, a, func(pool *armnetwork.BackendAddressPool) (changed bool) {
 			changed, taken = s.spec.add(pool, targets, network)
 			return changed
 		})
 		if err == nil {
+			reject(taken...)
 			break
 		}
 		var invalid invalidPool
@@ -107,10 +114,10 @@ func (s *session) register(ctx context.Context, a *api, targets []lb.Target) err
 		if i < 0 {
 			return err
 		}
-		blamed = append(blamed, lb.Rejection{Target: targets[i], Why: invalid.said.String()})
+		reject(lb.Rejection{Target: targets[i], Why: invalid.said.String()})
 		targets = slices.Delete(targets, i, i+1)
 	}
-	if rejected := append(blamed, taken...); len(rejected) > 0 {
+	if len(rejected) > 0 {
 		return rejected
 	}
 	return nil

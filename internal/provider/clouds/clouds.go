@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/provider/elb"
 	"canarysync/internal/route"
@@ -19,7 +20,7 @@ type Adapter interface {
 }
 
 // optional holds the adapters that a build tag of the type's name has linked in.
-var optional = map[string]func(aws.Config) Adapter{}
+var optional = map[string]func(aws.Config, clock.Clock) Adapter{}
 
 // Clouds is every cloud that this build knows.
 type Clouds struct {
@@ -31,8 +32,14 @@ type Clouds struct {
 func New(cfg aws.Config) *Clouds {
 	c := &Clouds{AWS: elb.New(cfg), others: map[string]func() Adapter{}}
 	for name, build := range optional {
-		c.others[name] = sync.OnceValue(func() Adapter { return build(cfg) })
+		c.others[name] = sync.OnceValue(func() Adapter { return build(cfg, c.AWS.Clock) })
 	}
+	return c
+}
+
+// WithClock replaces the real clock of every adapter. Call it before the first Open.
+func (c *Clouds) WithClock(clk clock.Clock) *Clouds {
+	c.AWS.Clock = clk
 	return c
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
@@ -21,7 +22,7 @@ func example(t *testing.T, name string) (route.Route, route.LoadBalancer, lb.Own
 }
 
 // linking makes the build look as if it had these adapters, and no others.
-func linking(t *testing.T, adapters map[string]func(aws.Config) Adapter) *Clouds {
+func linking(t *testing.T, adapters map[string]func(aws.Config, clock.Clock) Adapter) *Clouds {
 	linked := optional
 	t.Cleanup(func() { optional = linked })
 	optional = adapters
@@ -30,7 +31,7 @@ func linking(t *testing.T, adapters map[string]func(aws.Config) Adapter) *Clouds
 
 func TestAnotherCloudIsBuiltOnlyForARouteThatUsesIt(t *testing.T) {
 	built := 0
-	c := linking(t, map[string]func(aws.Config) Adapter{route.TypeGCP: func(aws.Config) Adapter { built++; return opened{} }})
+	c := linking(t, map[string]func(aws.Config, clock.Clock) Adapter{route.TypeGCP: func(aws.Config, clock.Clock) Adapter { built++; return opened{} }})
 	c.Open(example(t, "minimal"))
 	require.Zero(t, built)
 	for range 2 {

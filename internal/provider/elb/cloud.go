@@ -16,40 +16,44 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
 // Cloud opens sessions on AWS load balancers. It is safe for concurrent use.
 type Cloud struct {
+	// Clock times the waits of refused targets. Set it before the first Open.
+	Clock clock.Clock
+
 	cfg aws.Config
 
 	mu      sync.Mutex
-	clients map[place]*client
+	clients map[caller]*client
 }
 
-// place is where calls go, and as whom.
-type place struct{ region, role string }
+// caller is where calls go, and as whom.
+type caller struct{ region, role string }
 
-// client makes the calls of one place.
+// client makes the calls of one caller.
 type client struct {
 	*elbv2.Client
-	subnets *subnets
 }
 
 // New returns a Cloud that builds its clients when they are first needed.
 func New(cfg aws.Config) *Cloud {
-	return &Cloud{cfg: cfg, clients: map[place]*client{}}
+	return &Cloud{Clock: clock.Real{}, cfg: cfg, clients: map[caller]*client{}}
 }
 
 // Open starts one pass's dealings with one of a route's load balancers. It makes no call.
 func (c *Cloud) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, memo lb.Memo) lb.Session {
 	sp := spec{route: r, entry: b, owner: owner}
-	return &session{api: c.client(b), spec: sp, live: recall(memo, sp.fingerprint())}
+	m := recall(memo, sp.fingerprint())
+	return &session{api: c.client(b), clock: c.Clock, spec: sp, live: &m.state, refused: m.Refused}
 }
 
 func (c *Cloud) client(b route.LoadBalancer) *client {
-	at := place{region: c.cfg.Region, role: b.RoleARN}
+	at := caller{region: c.cfg.Region, role: b.RoleARN}
 	if parsed, err := arn.Parse(b.Key()); err == nil {
 		at.region = parsed.Region
 	}
@@ -64,7 +68,6 @@ func (c *Cloud) client(b route.LoadBalancer) *client {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), at.role,
 			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "canarysync" }))
 	}
-	api := elbv2.NewFromConfig(cfg)
-	c.clients[at] = &client{Client: api, subnets: newSubnets(cfg, api.Options())}
+	c.clients[at] = &client{elbv2.NewFromConfig(cfg)}
 	return c.clients[at]
 }

@@ -2,7 +2,6 @@ package elb
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -106,23 +105,6 @@ func TestHealthStates(t *testing.T) {
 			TargetHealth: &types.TargetHealth{State: types.TargetHealthStateEnum(c.state), Reason: types.TargetHealthReasonEnum(c.reason)},
 		}}, false)
 		assert.Equal(t, []lb.Member{{Target: lb.Target{ID: "2600:1f14::a", Port: 80}, Health: c.want}}, got, c.state+" "+c.reason)
-	}
-}
-
-func TestOnlyAddressesOutsideTheSubnetsGetAZone(t *testing.T) {
-	subnets := []netip.Prefix{netip.MustParsePrefix("10.0.1.0/24"), netip.MustParsePrefix("198.51.100.0/24"), netip.MustParsePrefix("2001:db8:1::/64")}
-	for id, want := range map[string]string{
-		"10.0.1.9": "inside", "198.51.100.7": "inside", "2001:db8:1::9": "inside",
-		"10.0.2.9": "outside", "100.64.0.1": "outside", "192.168.0.1": "outside", "2001:db8:2::9": "outside",
-		"203.0.113.5": "refused", "web01": "refused",
-	} {
-		got := "inside"
-		if d, why := locate(lb.Target{ID: id, Port: 80}, subnets); why != "" {
-			got = "refused"
-		} else if d.AvailabilityZone != nil {
-			got = "outside"
-		}
-		assert.Equal(t, want, got, id)
 	}
 }
 

@@ -26,7 +26,7 @@ func isGone(err error) bool {
 }
 
 func isDenied(err error) bool {
-	return hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+	return hasCode(err, "AccessDenied", "AccessDeniedException")
 }
 
 // message is AWS's own sentence, without the SDK's wrapping.

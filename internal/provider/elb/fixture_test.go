@@ -56,6 +56,7 @@ func newWorld(t *testing.T, opts elbsim.Options) *world {
 	w := &world{T: t, clock: clock.NewFake(), owner: lb.Owner{Route: "web", Stack: "prod"}}
 	w.sim = elbsim.New(w.clock, opts)
 	w.cloud = elb.New(config(w.sim.Transport()))
+	w.cloud.Clock = w.clock
 	w.route = route.Route{Name: "web", LoadBalancers: make([]route.LoadBalancer, 1, 2)}
 	w.entry = &w.route.LoadBalancers[0]
 	return w

@@ -7,7 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/refused"
 )
 
 // session is one pass's dealings with one load balancer.
@@ -17,6 +19,9 @@ type session struct {
 	live *state
 	req  lb.Request // of the latest Read
 
+	clock   clock.Clock
+	refused refused.List
+
 	begun    bool   // the state has been read, not just recalled
 	searched bool   // this session has listed the rules and groups
 	lost     bool   // a write has left the state in doubt
@@ -24,7 +29,7 @@ type session struct {
 }
 
 // Memo returns what lets the next session skip the search.
-func (s *session) Memo() lb.Memo { return lb.Memo(jsonText(s.live)) }
+func (s *session) Memo() lb.Memo { return lb.Memo(jsonText(memo{*s.live, s.refused})) }
 
 // Read returns the load balancer's state, by the fewest calls that can be trusted.
 func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
@@ -34,6 +39,7 @@ func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
 	}
 	c := s.compare()
 	view := c.view()
+	s.refused.Review(s.clock.Now(), view.Groups)
 	switch {
 	case len(view.Refusals) > 0 || req.Leaving:
 		s.live.distrust()

@@ -220,7 +220,7 @@ func TestNLBWeightsAndStickiness(t *testing.T) {
 	green := greenOf(w.converge())
 	view := w.wake()
 	assert.Equal(t, []string{"DescribeListeners", "DescribeTargetHealth", "DescribeTargetHealth"}, w.calls())
-	assert.Equal(t, lb.Capabilities{Weights: true, ZeroCloses: true}, view.Capabilities)
+	assert.Equal(t, lb.Capabilities{Weights: true, ZeroCloses: true, ReadLag: 15 * time.Second}, view.Capabilities)
 	assert.Equal(t, 10, w.sim.API().Rule(w.listener).Weight(green.ID))
 	assert.Equal(t, "rule", w.sim.API().Tags(w.listener)["canarysync:role"])
 

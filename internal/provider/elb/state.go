@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/refused"
 )
 
 // The keys of the resources that are not groups. The first two are also their roles.
@@ -29,7 +30,7 @@ const (
 	partHealth
 )
 
-// state is what is known of one route on one load balancer. Its exported fields are the memo.
+// state is what is known of one route on one load balancer. Its exported fields go into the memo.
 type state struct {
 	// Config is the fingerprint of the spec for which these are all the resources. It is empty
 	// where they have to be looked for again.
@@ -121,17 +122,23 @@ func (g *group) settings() settings {
 	return all
 }
 
+// memo is what one session leaves for the next.
+type memo struct {
+	state
+	Refused refused.List `json:"refused,omitzero"`
+}
+
 // recall opens a memo. One that was made for another configuration still lends its groups' ARNs to
 // the search, and one that cannot be read is no memo.
-func recall(memo lb.Memo, config string) *state {
-	var st state
-	if json.Unmarshal(memo, &st) != nil || slices.Contains(st.Groups, nil) {
-		return &state{}
+func recall(stored lb.Memo, config string) *memo {
+	var m memo
+	if json.Unmarshal(stored, &m) != nil || slices.Contains(m.Groups, nil) {
+		return &memo{}
 	}
-	if st.Config != config {
-		st.distrust()
+	if m.Config != config {
+		m.distrust()
 	}
-	return &st
+	return &m
 }
 
 // distrust makes the next read look for the resources again.

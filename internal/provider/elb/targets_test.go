@@ -45,7 +45,8 @@ func TestBadTargetsHoldUpNoOthers(t *testing.T) {
 	var rejected lb.Rejected
 	require.ErrorAs(t, err, &rejected)
 	require.Len(t, rejected, 2)
-	assert.Equal(t, []lb.Target{target("203.0.113.5"), target("10.0.1.17")}, []lb.Target{rejected[0].Target, rejected[1].Target})
+	assert.Equal(t, []lb.Target{target("10.0.1.17"), target("203.0.113.5")}, []lb.Target{rejected[0].Target, rejected[1].Target})
+	assert.Contains(t, rejected[1].Why, "set consul.address")
 	assert.Len(t, w.sim.API().Group(green.ID).Addrs(), 19)
 }
 
@@ -75,28 +76,36 @@ func TestTargetsOutsideTheSubnetsComeAndGo(t *testing.T) {
 	assert.Equal(t, []string{"10.0.1.5:8080"}, w.sim.API().Group(green.ID).Addrs())
 }
 
-func TestSubnetsAreReadOnceAndAgainWhenAWSDisagrees(t *testing.T) {
+func TestANeighboursPlaceSavesCallsAndMayBeWrong(t *testing.T) {
 	w := newALB(t)
 	green := greenOf(w.converge())
-	w.do(lb.Register, green.Key, target("10.0.1.5"))
+	w.do(lb.Register, green.Key, target("10.0.1.5"), target("10.0.200.5"))
 	w.wake()
-	w.do(lb.Register, green.Key, target("10.0.1.6"))
+	w.do(lb.Register, green.Key, target("10.0.1.6"), target("10.0.200.6"))
+	assert.Equal(t, []string{"RegisterTargets", "RegisterTargets"}, elbsim.Actions(w.sim.Writes()))
+
+	w.sim.AddSubnet(elbsim.Subnet{IPv4: netip.MustParsePrefix("10.0.200.128/25")})
+	w.do(lb.Register, green.Key, target("10.0.200.7"), target("10.0.200.200"))
+	assert.Len(t, w.sim.API().Group(green.ID).Addrs(), 6)
 	assert.Empty(t, w.sim.Calls(elbsim.EC2))
-	w.sim.AddSubnet(elbsim.Subnet{IPv4: netip.MustParsePrefix("10.0.200.0/24")})
-	w.do(lb.Register, green.Key, target("10.0.200.5"))
-	assert.Len(t, w.sim.Calls(elbsim.EC2), 1)
 }
 
-func TestReadingSubnetsRetriesAndExplains(t *testing.T) {
+func TestAPublicAddressInsideTheVPCIsATarget(t *testing.T) {
 	w := newALB(t)
-	w.converge()
-	op := lb.Op{Verb: lb.Register, Resource: greenOf(w.wake()).Key, Targets: fleet(1)}
-	w.fail("DescribeSubnets", elbsim.Fault{Code: "RequestLimitExceeded", Status: 503})
-	require.ErrorIs(t, w.try(op), lb.ErrThrottled)
-	assert.Len(t, w.sim.Calls(elbsim.EC2), 3)
-	w.fail("DescribeSubnets", elbsim.Fault{Code: "UnauthorizedOperation", Status: 403})
-	require.ErrorContains(t, w.try(op), "access denied to ec2:DescribeSubnets")
-	assert.Len(t, w.sim.Calls(elbsim.EC2), 4)
+	w.sim.AddSubnet(elbsim.Subnet{IPv4: netip.MustParsePrefix("203.0.113.0/24")})
+	green := greenOf(w.converge())
+	w.do(lb.Register, green.Key, target("203.0.113.5"))
+	assert.Equal(t, []string{"203.0.113.5:8080"}, w.sim.API().Group(green.ID).Addrs())
+}
+
+func TestAnAddressThatFitsNoPlaceGetsTheRealReason(t *testing.T) {
+	w := newALB(t)
+	w.entry.Attributes = map[string]string{"load_balancing.cross_zone.enabled": "false"}
+	rejected := w.register(greenOf(w.converge()).Key, target("10.0.1.5"), target("172.16.0.5"), target("172.16.0.6"))
+	require.Len(t, rejected, 2)
+	for _, r := range rejected {
+		assert.Contains(t, r.Why, "Cross-zone load balancing is off")
+	}
 }
 
 func TestIPv6AndInstanceTargets(t *testing.T) {
@@ -136,4 +145,74 @@ func TestABareGroupIsUncheckedUntilALoadBalancerUsesIt(t *testing.T) {
 	require.NoError(t, w.sim.DeleteRule(rule))
 	w.clock.Advance(time.Minute)
 	assert.Equal(t, lb.Unchecked, greenOf(w.wake()).Members[0].Health)
+}
+
+func (w *world) register(key string, targets ...lb.Target) (rejected lb.Rejected) {
+	w.Helper()
+	require.ErrorAs(w, w.try(lb.Op{Verb: lb.Register, Resource: key, Targets: targets}), &rejected)
+	return rejected
+}
+
+func TestRefusedTargetsAreRememberedAndTriedAgainLater(t *testing.T) {
+	w := newALB(t)
+	green, bad := greenOf(w.converge()), fleet(200)
+	for _, target := range bad {
+		w.sim.RefuseTarget(target.ID, true)
+	}
+	rejected := w.register(green.Key, bad...)
+	require.Len(t, rejected, 200)
+	assert.ElementsMatch(t, rejected, greenOf(w.read()).Refused, "in the same session")
+
+	w.clock.Advance(59 * time.Second)
+	require.NoError(t, w.sim.DeleteRule(w.wake().Rule.ID))
+	assert.ElementsMatch(t, rejected, greenOf(w.wake()).Refused, "after a search")
+	assert.ElementsMatch(t, rejected, w.register(green.Key, bad...))
+	assert.Empty(t, w.sim.Writes())
+	assert.Len(t, w.register(green.Key, append(bad, target("10.0.2.5"))...), 200)
+	assert.Len(t, w.sim.Writes(), 1, "a sound target costs its one call")
+
+	w.clock.Advance(time.Second)
+	for _, target := range bad {
+		w.sim.RefuseTarget(target.ID, false)
+	}
+	assert.Empty(t, greenOf(w.wake()).Refused)
+	w.do(lb.Register, green.Key, bad...)
+	w.read()
+	assert.NotContains(t, string(w.memo), "refused")
+}
+
+func TestAThrottledPassKeepsTheRefusalsThatItMet(t *testing.T) {
+	w := newALB(t)
+	green, bad := greenOf(w.converge()), fleet(100)
+	for _, target := range bad {
+		w.sim.RefuseTarget(target.ID, true)
+	}
+	w.sim.Throttle(true)
+	require.ErrorIs(t, w.try(lb.Op{Verb: lb.Register, Resource: green.Key, Targets: bad}), lb.ErrThrottled)
+	assert.Len(t, greenOf(w.wake()).Refused, 20, "one for each call of AWS's burst")
+}
+
+func TestAtAQuotaWhatFitsIsAddedAndTheRestWaitsForRoom(t *testing.T) {
+	for name, quotas := range map[string]elbsim.Quotas{"group": {TargetsPerGroup: 6}, "load balancer": {TargetsPerALB: 6}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, elbsim.Options{Quotas: quotas}).withALB()
+			green, all := greenOf(w.converge()), fleet(8)
+			w.do(lb.Register, green.Key, all[:4]...)
+			w.wake()
+			rejected := w.register(green.Key, all[4:]...)
+			require.Len(t, rejected, 2)
+			assert.True(t, rejected[0].NoRoom && rejected[1].NoRoom)
+			assert.Contains(t, rejected[0].Why, "raise the quota")
+			assert.Len(t, w.sim.API().Group(green.ID).Addrs(), 6)
+			assert.EqualValues(t, rejected, greenOf(w.wake()).Refused)
+
+			w.do(lb.Deregister, green.Key, all[0])
+			assert.Empty(t, greenOf(w.read()).Refused, "room that the route made")
+			assert.Len(t, w.register(green.Key, all[6:]...), 1)
+
+			require.NoError(t, w.sim.Deregister(green.ID, all[1].String()))
+			assert.Empty(t, greenOf(w.wake()).Refused, "room that someone else made")
+			w.do(lb.Register, green.Key, all[7])
+		})
+	}
 }

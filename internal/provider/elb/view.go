@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
@@ -16,6 +17,9 @@ const (
 	settingPriority   = "priority"
 )
 
+// readLag is how long a describe call is taken to trail a write. AWS says that it may, and gives no bound.
+const readLag = 15 * time.Second
+
 // comparison sets a state against the routes file. Its methods make no call and change nothing.
 type comparison struct {
 	spec
@@ -25,7 +29,7 @@ type comparison struct {
 
 func (c comparison) view() lb.View {
 	view := lb.View{
-		Capabilities: lb.Capabilities{Weights: c.entry.Weighted(), ZeroCloses: c.is(route.TypeNLB)},
+		Capabilities: lb.Capabilities{Weights: c.entry.Weighted(), ZeroCloses: c.is(route.TypeNLB), ReadLag: readLag},
 		Full:         c.live.full,
 		Refusals:     c.refusals(),
 		Problems:     c.problems(),

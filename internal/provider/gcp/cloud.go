@@ -63,7 +63,8 @@ func New(cfg aws.Config, opts Options) *Cloud {
 
 // Open starts one pass's dealings with one of a route's load balancers. It makes no call.
 func (c *Cloud) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, stored lb.Memo) lb.Session {
-	return &session{cloud: c, spec: spec{route: r, entry: b, owner: owner}, memo: recall(stored), patience: sessionPatience}
+	sp := spec{route: r, entry: b, owner: owner}
+	return &session{cloud: c, spec: sp, memo: recall(stored, sp), patience: sessionPatience}
 }
 
 func (c *Cloud) client(b route.LoadBalancer) (*client, error) {

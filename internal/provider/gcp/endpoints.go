@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/api/compute/v1"
 
@@ -21,14 +20,8 @@ const (
 	metaZone     = "gcp-zone"
 )
 
-const (
-	// maxBatch is the most endpoints that one call takes.
-	maxBatch = 500
-	// refusedFor is how long an endpoint that Google refused is left out of the batches.
-	refusedFor = 5 * time.Minute
-	// maxRefused keeps the memo small enough to store.
-	maxRefused = 100
-)
+// maxBatch is the most endpoints that one call takes.
+const maxBatch = 500
 
 // register attaches targets, each to the group that suits it. One group's trouble stops no other.
 func (s *session) register(ctx context.Context, svc *service, op lb.Op) error {
@@ -41,8 +34,9 @@ func (s *session) register(ctx context.Context, svc *service, op lb.Op) error {
 			bound[target] = g
 		}
 	}
-	var rejected lb.Rejected
-	for _, target := range op.Targets {
+	now := s.cloud.opts.Clock.Now()
+	fresh, due, _ := s.memo.Refused.Sift(now, op.Resource, op.Targets)
+	for _, target := range slices.Concat(fresh, due) {
 		p, choices := placementOf(target, op.NodeMeta[target]), usable
 		if g := bound[target]; g != nil {
 			choices = []*group{g}
@@ -50,14 +44,14 @@ func (s *session) register(ctx context.Context, svc *service, op lb.Op) error {
 		if g, why := p.choose(choices, func(g *group) int { return len(g.endpoints) + len(joining[g]) }); g != nil {
 			joining[g] = append(joining[g], p)
 		} else {
-			rejected = append(rejected, lb.Rejection{Target: target, Why: why})
+			s.memo.Refused.Add(now, op.Resource, 0, lb.Rejection{Target: target, Why: why})
 		}
 	}
 	var errs []error
 	for _, g := range usable {
-		refused, err := s.attach(ctx, g, joining[g])
-		rejected, errs = append(rejected, refused...), append(errs, err)
+		errs = append(errs, s.attach(ctx, op.Resource, g, joining[g]))
 	}
+	_, _, rejected := s.memo.Refused.Sift(now, op.Resource, op.Targets)
 	if err := gravest(errs); err != nil || len(rejected) == 0 {
 		return err
 	}
@@ -110,24 +104,20 @@ func (p placement) choose(groups []*group, size func(*group) int) (*group, strin
 	return nil, fmt.Sprintf("the side has no %s endpoint group in zone %.63q; add one, or correct the node meta %s", vmEndpoints, p.Zone, metaZone)
 }
 
-func (p placement) key() string { return path.Join(p.Zone, p.VM, p.Target.String()) }
-
-// attach adds endpoints to one group, and returns those that Google will not take.
-func (s *session) attach(ctx context.Context, g *group, left []placement) (rejected lb.Rejected, err error) {
+// attach adds endpoints to one of a service's groups, but for those that Google will not take.
+func (s *session) attach(ctx context.Context, service string, g *group, left []placement) error {
+	began := s.cloud.opts.Clock.Now()
 	for {
 		left = slices.DeleteFunc(left, func(p placement) bool {
-			r, refused := s.memo.Refused[p.key()]
-			if refused {
-				rejected = append(rejected, lb.Rejection{Target: p.Target, Why: r.Why})
-			}
-			return refused
+			_, _, waiting := s.memo.Refused.Sift(began, service, []lb.Target{p.Target})
+			return len(waiting) > 0
 		})
 		if len(left) == 0 {
-			return rejected, nil
+			return nil
 		}
 		some := left[:min(len(left), s.batchSize(g.link))]
 		request := &compute.NetworkEndpointGroupsAttachEndpointsRequest{}
-		op := operation{What: "attaching endpoints to", First: some[0].key()}
+		op := operation{What: "attaching endpoints to", Service: service}
 		for _, p := range some {
 			op.Attaching = append(op.Attaching, p.Target)
 			request.NetworkEndpoints = append(request.NetworkEndpoints, &compute.NetworkEndpoint{IpAddress: p.Target.ID, Port: int64(p.Target.Port), Instance: p.VM})
@@ -138,7 +128,7 @@ func (s *session) attach(ctx context.Context, g *group, left []placement) (rejec
 		case err == nil:
 			left = left[len(some):]
 		case !errors.Is(err, errNarrowed):
-			return rejected, err
+			return err
 		}
 	}
 }
@@ -150,7 +140,7 @@ func (s *session) batchSize(l link) int {
 	return maxBatch
 }
 
-// errNarrowed stands for a refused attach whose lesson is in the memo.
+// errNarrowed means that Google refused a batch; the next attempt sends half of it, or leaves its one endpoint out.
 var errNarrowed = errors.New("a batch of endpoints was refused")
 
 // ended learns from how a write ended, in its own pass or a later one. One bad endpoint may fail its
@@ -167,8 +157,8 @@ func (s *session) ended(l link, op operation, err error) error {
 	case len(op.Attaching) > 1:
 		s.memo.Batch[string(l)] = len(op.Attaching) / 2
 		return errNarrowed
-	case len(s.memo.Refused) < maxRefused:
-		s.memo.Refused[op.First] = refusal{Why: fmt.Sprintf("%.200s", f.message), Until: s.cloud.opts.Clock.Now().Add(refusedFor)}
+	default:
+		s.memo.Refused.Add(s.cloud.opts.Clock.Now(), op.Service, 0, lb.Rejection{Target: op.Attaching[0], Why: f.message})
 		return errNarrowed
 	}
 	return err

@@ -163,3 +163,41 @@ func TestAGroupThatCannotBeFedIsReportedAndTheOtherServes(t *testing.T) {
 		})
 	}
 }
+
+// view reads the route's load balancer with a memo, as the next pass would.
+func (p *project) view(memo lb.Memo) lb.View {
+	r := p.job.Intent.Route
+	view, err := p.Reconciler.Clouds.Open(r, r.LoadBalancers[0], lb.Owner{Route: "web", Stack: "prod"}, memo).Read(p.t.Context(), lb.Request{})
+	require.NoError(p.t, err)
+	return view
+}
+
+func TestARefusedEndpointIsListedAndCostsNoCallUntilItIsDue(t *testing.T) {
+	p := newProject(t, gcpsim.VMs, gcpsim.Options{})
+	p.define("", "")
+	r := p.job.Intent.Route
+	session := p.Reconciler.Clouds.Open(r, r.LoadBalancers[0], lb.Owner{Route: "web"}, nil)
+	_, err := session.Read(t.Context(), lb.Request{})
+	require.NoError(t, err)
+	noSuchVM, noMeta := lb.Target{ID: "10.0.0.1", Port: 80}, lb.Target{ID: "10.0.0.2", Port: 80}
+	op := lb.Op{
+		Verb: lb.Register, Resource: "web-green", Targets: []lb.Target{noSuchVM, noMeta},
+		NodeMeta: map[lb.Target]map[string]string{noSuchVM: {"gcp-instance": "gone", "gcp-zone": zoneA}},
+	}
+	var rejected lb.Rejected
+	for range 2 {
+		require.ErrorAs(t, session.Apply(t.Context(), op), &rejected)
+		require.Len(t, rejected, 2)
+	}
+	assert.Len(t, p.sim.Calls(attach), 1)
+	assert.EqualValues(t, rejected, p.view(session.Memo()).Groups[0].Refused)
+	p.Clock.Advance(time.Minute)
+	assert.Empty(t, p.view(session.Memo()).Groups[0].Refused)
+}
+
+func TestRefusalsStoredByEndpointStillCount(t *testing.T) {
+	p := newProject(t, gcpsim.VMs, gcpsim.Options{})
+	p.define("", "")
+	memo := fmt.Appendf(nil, `{"refused": {"%s/vm-1/10.0.0.1:80": {"why": "no such VM", "until": %q}}}`, zoneA, p.Clock.Now().Add(time.Minute).Format(time.RFC3339))
+	assert.Equal(t, []lb.Rejection{{Target: lb.Target{ID: "10.0.0.1", Port: 80}, Why: "no such VM"}}, p.view(memo).Groups[0].Refused)
+}

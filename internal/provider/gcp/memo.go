@@ -2,9 +2,11 @@ package gcp
 
 import (
 	"encoding/json"
+	"path"
 	"time"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/refused"
 )
 
 // memo is what one session leaves for the next.
@@ -16,23 +18,28 @@ type memo struct {
 	Held []string `json:"held,omitempty"`
 	// Batch limits the next attach to a group, by link, while a bad endpoint is being singled out.
 	Batch map[string]int `json:"batch,omitempty"`
-	// Refused holds the endpoints that Google would not take.
-	Refused map[string]refusal `json:"refused,omitempty"`
-}
-
-type refusal struct {
-	Why   string    `json:"why"`
-	Until time.Time `json:"until"`
+	// Refused holds the targets that could not be attached.
+	Refused refused.List `json:"refused_targets,omitzero"`
 }
 
 // recall takes an unreadable memo for none, since it is only a hint.
-func recall(stored lb.Memo) memo {
-	empty := func() memo {
-		return memo{Running: map[string]operation{}, Batch: map[string]int{}, Refused: map[string]refusal{}}
-	}
-	m := empty()
-	if json.Unmarshal(stored, &m) != nil || m.Running == nil || m.Batch == nil || m.Refused == nil {
+func recall(stored lb.Memo, sp spec) memo {
+	empty := func() memo { return memo{Running: map[string]operation{}, Batch: map[string]int{}} }
+	m := struct {
+		memo
+		// ByEndpoint is an earlier form of Refused, by ZONE/VM/TARGET, that names no service.
+		ByEndpoint map[string]struct {
+			Why   string    `json:"why"`
+			Until time.Time `json:"until"`
+		} `json:"refused"`
+	}{memo: empty()}
+	if json.Unmarshal(stored, &m) != nil || m.Running == nil || m.Batch == nil {
 		return empty()
 	}
-	return m
+	for endpoint, r := range m.ByEndpoint {
+		for _, svc := range sp.services() {
+			m.Refused.AddUntil(r.Until, svc.link.name(), lb.Rejection{Target: refused.ParseTarget(path.Base(endpoint)), Why: r.Why})
+		}
+	}
+	return m.memo
 }

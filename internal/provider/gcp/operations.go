@@ -28,9 +28,9 @@ type operation struct {
 	Name string `json:"name"`
 	// What completes "... backend service web-green".
 	What string `json:"what"`
-	// Attaching are on their way in, and First is the placement's key of the first.
+	// Attaching are on their way into the backend service that Service names.
 	Attaching []lb.Target `json:"attaching,omitempty"`
-	First     string      `json:"first,omitempty"`
+	Service   string      `json:"service,omitempty"`
 	// Detaching are on their way out, whatever the group still lists.
 	Detaching []lb.Target `json:"detaching,omitempty"`
 }

@@ -88,7 +88,9 @@ func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
 		s.live, s.stale = live, false
 		s.tidyMemo()
 	}
-	return s.view(req.Leaving), nil
+	view := s.view(req.Leaving)
+	s.memo.Refused.Review(s.cloud.opts.Clock.Now(), view.Groups)
+	return view, nil
 }
 
 func (s *session) read(ctx context.Context, leaving bool) (*state, error) {
@@ -230,8 +232,6 @@ func (s *session) tidyMemo() {
 			s.memo.Held = append(s.memo.Held, string(f.link))
 		}
 	}
-	now := s.cloud.opts.Clock.Now()
-	maps.DeleteFunc(s.memo.Refused, func(_ string, r refusal) bool { return !now.Before(r.Until) })
 }
 
 func (svc *service) mark() mark {

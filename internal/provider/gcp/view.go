@@ -16,12 +16,16 @@ const ruleKey = "url_map"
 // minutes" for a load balancer's configuration, and a finished operation proves nothing about traffic.
 const mapSettle = 5 * time.Minute
 
+// readLag is how long a read is taken to trail a finished operation. Google gives no bound.
+const readLag = 15 * time.Second
+
 // view compares the state with the routes file.
 func (s *session) view(leaving bool) lb.View {
 	v := lb.View{Full: true, Busy: s.busy(leaving), Failures: s.failures, Outputs: map[string]string{}}
+	v.Capabilities.ReadLag = readLag
 	var refusals []string
 	if s.spec.entry.Weighted() {
-		v.Capabilities = lb.Capabilities{Weights: true, MinSettle: mapSettle}
+		v.Capabilities.Weights, v.Capabilities.MinSettle = true, mapSettle
 		v.Rule, refusals = s.rule()
 		v.Outputs["url_map"] = string(s.spec.urlMap())
 	}

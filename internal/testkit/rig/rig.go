@@ -121,7 +121,7 @@ func New(opts Options) *Rig {
 	records := record.Records{Table: memory.NewTable()}
 	r.Control = &control.Control{Records: records, Work: r.Work, Inbox: r.Inbox, Clock: clk}
 	r.Reconciler = &reconcile.Reconciler{
-		Consul: r.ConsulClient, Clouds: clouds.New(r.AWSConfig), Clock: clk,
+		Consul: r.ConsulClient, Clouds: clouds.New(r.AWSConfig).WithClock(clk), Clock: clk,
 		Checks: checks.New(metrics.NewCloudWatch(r.AWSConfig), metrics.NewPrometheus(&http.Client{}, r.Secrets)),
 	}
 	r.Worker = &reconcile.Worker{Reconciler: r.Reconciler, Records: records, Work: r.Work, Inbox: r.Inbox, Stack: Stack}

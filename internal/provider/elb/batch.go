@@ -1,0 +1,172 @@
+package elb
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"canarysync/internal/core/lb"
+)
+
+const allZones = "all"
+
+// sharedSpace is the one range that AWS accepts outside a VPC besides the private ones.
+var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+
+// place is where an address lies. AWS demands a zone for one outside the subnets of the group's VPC,
+// and refuses "all" for one inside. So a wrong guess costs a call and does no harm, and AWS itself
+// settles where an address is: no target is given up until each way that could work has been refused.
+type place uint8
+
+const (
+	notAnAddress place = iota
+	inside
+	outside
+	public // inside, or else of no use
+)
+
+// batch is the targets of one RegisterTargets call.
+type batch struct {
+	targets []lb.Target
+	place   place
+	// otherWay is why these same targets were refused in the other place, if they were.
+	otherWay string
+}
+
+// batchesFor sorts targets by address, which keeps each subnet's together, and guesses their places.
+func batchesFor(g *group, targets []lb.Target) (batches []batch) {
+	if len(targets) == 0 {
+		return nil
+	}
+	type located struct {
+		lb.Target
+		addr netip.Addr
+	}
+	sorted := make([]located, len(targets))
+	for i, t := range targets {
+		addr, _ := netip.ParseAddr(t.ID) // an instance ID gives the zero address
+		sorted[i] = located{t, addr}
+	}
+	slices.SortStableFunc(sorted, func(a, b located) int { return a.addr.Compare(b.addr) })
+	guess, byPlace := placesOf(g.members), map[place][]lb.Target{}
+	for _, t := range sorted {
+		byPlace[guess(t.addr)] = append(byPlace[guess(t.addr)], t.Target)
+	}
+	for _, p := range []place{notAnAddress, inside, outside, public} {
+		for some := range slices.Chunk(byPlace[p], targetsPerCall) {
+			batches = append(batches, batch{targets: some, place: p})
+		}
+	}
+	return batches
+}
+
+// placesOf guesses that an address lies where its neighbours in the group do. With none, it is
+// inside, unless every member is outside.
+func placesOf(members []types.TargetHealthDescription) func(netip.Addr) place {
+	neighbourhood := func(addr netip.Addr) netip.Prefix {
+		if addr.Is4() {
+			return netip.PrefixFrom(addr, 24).Masked()
+		}
+		return netip.PrefixFrom(addr, 64).Masked()
+	}
+	known, seen := map[netip.Prefix]place{}, map[place]bool{}
+	for _, m := range members {
+		if m.Target == nil {
+			continue
+		}
+		if addr, err := netip.ParseAddr(aws.ToString(m.Target.Id)); err == nil {
+			p := inside
+			if aws.ToString(m.Target.AvailabilityZone) == allZones {
+				p = outside
+			}
+			known[neighbourhood(addr)], seen[p] = p, true
+		}
+	}
+	usual := inside
+	if seen[outside] && !seen[inside] {
+		usual = outside
+	}
+	return func(addr netip.Addr) place {
+		switch {
+		case !addr.IsValid():
+			return notAnAddress
+		case addr.Is4() && !addr.IsPrivate() && !sharedSpace.Contains(addr):
+			return public
+		}
+		return cmp.Or(known[neighbourhood(addr)], usual)
+	}
+}
+
+func (b batch) describe() []types.TargetDescription {
+	described := make([]types.TargetDescription, len(b.targets))
+	for i, t := range b.targets {
+		if described[i] = describeTarget(t); b.place == outside {
+			described[i].AvailabilityZone = new(allZones)
+		}
+	}
+	return described
+}
+
+func (b batch) halves() []batch {
+	middle := len(b.targets) / 2
+	return []batch{{targets: b.targets[:middle], place: b.place}, {targets: b.targets[middle:], place: b.place}}
+}
+
+// narrow says what to send after AWS refused a batch, and which targets to give up. One bad target
+// fails its whole call. AWS's wording only shortens the search: without it, a batch is halved until
+// each target stands alone.
+func (b batch) narrow(err error) (next []batch, rejected lb.Rejected) {
+	alone, movable := len(b.targets) == 1, b.place == inside || b.place == outside
+	mayBeMisplaced := movable && (misplaced(err) || hasCode(err, "ValidationError"))
+	if mayBeMisplaced && b.otherWay == "" && (alone || misplaced(err)) {
+		other := map[place]place{inside: outside, outside: inside}[b.place]
+		return []batch{{targets: b.targets, place: other, otherWay: cmp.Or(message(err), "refused")}}, nil
+	}
+	named := wordsOf(message(err))
+	rest := batch{place: b.place}
+	for _, t := range b.targets {
+		if alone || !mayBeMisplaced && named[t.ID] {
+			rejected = append(rejected, lb.Rejection{Target: t, Why: b.why(err)})
+		} else {
+			rest.targets = append(rest.targets, t)
+		}
+	}
+	switch {
+	case len(rejected) == 0:
+		return b.halves(), nil
+	case len(rest.targets) == 0:
+		return nil, rejected
+	}
+	return []batch{rest}, rejected
+}
+
+// why prefers the refusal that is not just about a wrong guess.
+func (b batch) why(err error) string {
+	switch {
+	case b.place == public:
+		return "not a private address; set consul.address to pick a private one (" + message(err) + ")"
+	case misplaced(err) && b.otherWay != "":
+		return b.otherWay
+	}
+	return message(err)
+}
+
+// misplaced reports whether AWS says that an address is not where it was guessed to be.
+func misplaced(err error) bool {
+	return slices.ContainsFunc([]string{"within the VPC", "outside the VPC", "not in the VPC"},
+		func(fragment string) bool { return strings.Contains(message(err), fragment) })
+}
+
+// wordsOf splits a message so that an address or an instance ID is one word.
+func wordsOf(text string) map[string]bool {
+	words := map[string]bool{}
+	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`'",[]()`, r) }) {
+		words[word] = true
+	}
+	return words
+}
