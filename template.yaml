@@ -458,6 +458,14 @@ Resources:
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: "*"
+              # Elastic Load Balancing makes these calls with the writer's rights: the first three to
+              # create a group or register a target, and the last to write a rule with a Cognito action.
+              - Effect: Allow
+                Action: [ec2:DescribeInstances, ec2:DescribeInternetGateways, ec2:DescribeVpcs]
+                Resource: "*"
+              - Effect: Allow
+                Action: cognito-idp:DescribeUserPoolClient
+                Resource: !Sub "arn:${AWS::Partition}:cognito-idp:*:*:userpool/*"
               - Sid: CreateAsOurs
                 Effect: Allow
                 Action: [elasticloadbalancing:CreateRule, elasticloadbalancing:CreateTargetGroup]
@@ -564,6 +572,31 @@ Resources:
             Action:
               - ec2:DescribeSubnets
               - elasticloadbalancing:DescribeAccountLimits
+              - elasticloadbalancing:DescribeListeners
+              - elasticloadbalancing:DescribeLoadBalancers
+              - elasticloadbalancing:DescribeRules
+              - elasticloadbalancing:DescribeTags
+              - elasticloadbalancing:DescribeTargetGroupAttributes
+              - elasticloadbalancing:DescribeTargetGroups
+              - elasticloadbalancing:DescribeTargetHealth
+            Resource: "*"
+
+  ReadOnlyPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a pull-request check or an onlooker run canarysync status, history and plan
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Ref AWS::StackId
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query]
+            Resource: !GetAtt Table.Arn
+          - Effect: Allow
+            Action:
+              - ec2:DescribeSubnets
               - elasticloadbalancing:DescribeListeners
               - elasticloadbalancing:DescribeLoadBalancers
               - elasticloadbalancing:DescribeRules
@@ -709,6 +742,9 @@ Outputs:
   OperatorPolicyArn:
     Description: Attach this to whoever uses the CLI
     Value: !Ref OperatorPolicy
+  ReadOnlyPolicyArn:
+    Description: Attach this to whoever only runs status, history and plan
+    Value: !Ref ReadOnlyPolicy
   DashboardUrl:
     Condition: HasDashboard
     Description: The CloudWatch dashboard

@@ -38,6 +38,14 @@ Resources:
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: "*"
+              # Elastic Load Balancing makes these calls with the writer's rights: the first three to
+              # create a group or register a target, and the last to write a rule with a Cognito action.
+              - Effect: Allow
+                Action: [ec2:DescribeInstances, ec2:DescribeInternetGateways, ec2:DescribeVpcs]
+                Resource: "*"
+              - Effect: Allow
+                Action: cognito-idp:DescribeUserPoolClient
+                Resource: !Sub "arn:${AWS::Partition}:cognito-idp:*:*:userpool/*"
               - Sid: CreateAsOurs
                 Effect: Allow
                 Action: [elasticloadbalancing:CreateRule, elasticloadbalancing:CreateTargetGroup]

@@ -21,7 +21,7 @@ import (
 const guide = `
 Real:      Consul, and the four functions under the Lambda Runtime Interface Emulator.
 Emulated:  the table, the queues and the secret, on moto, from template.yaml.
-Simulated: the load balancers. The ALB's blue group serves v1, and two v2 of web are in Consul.
+Simulated: IAM and the load balancers. The ALB's blue group serves v1, and two v2 of web are in Consul.
 Consul already watches the services of the sample routes.
 
 In another terminal, ". %[1]s/env" sets these:
@@ -52,6 +52,11 @@ Other load balancers (-d tag=green adds an instance to green):
 
   canarysync apply -f $SANDBOX/nlb.yaml --wait && curl "$CONTROL/traffic?route=mqtt"
   canarysync apply -f $SANDBOX/gwlb.yaml --wait && canarysync weight firewall 100 --wait
+
+These variables hold the stack's operator policy, and may also write to load balancers and the inbox.
+For other rights, set AWS_ACCESS_KEY_ID to operator, reader (the read-only policy) or admin:
+
+  AWS_ACCESS_KEY_ID=reader canarysync weight web 0   # denied
 
 Ctrl-C stops everything.
 `
@@ -104,7 +109,7 @@ func up(ctx context.Context, out io.Writer, opts sandbox.Options) error {
 	}
 	defer control.Close()
 
-	script := exports(append(s.Env(), "SANDBOX="+dir, "CONTROL="+control.URL()))
+	script := exports(append(s.EnvOf(sandbox.Developer), "SANDBOX="+dir, "CONTROL="+control.URL()))
 	files := map[string]string{"env": script}
 	for _, sample := range samples {
 		files[sample.file] = sample.routes

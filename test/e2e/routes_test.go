@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -29,6 +30,7 @@ func TestRoutesSideBySide(t *testing.T) {
 			"a route is created, edited, replaced and deleted":                lifecycle,
 			"a default rule is taken over and given back":                     defaultRule,
 			"another account is reached through its role":                     otherAccount,
+			"a rule with a Cognito action is shifted and aborted":             cognito,
 			"nlb":          nlb,
 			"gwlb":         gwlb,
 			"target_group": targetGroup,
@@ -42,11 +44,17 @@ func TestRoutesSideBySide(t *testing.T) {
 		}
 	})
 
-	// Each of them is held against the role, with its resource and tags, when the test ends.
 	t.Run("every load balancer right of the role has been used", func(t *testing.T) {
-		granted := s.Granted(sandbox.Reconcile, "elasticloadbalancing", "ec2", "sts")
+		granted := s.Granted(sandbox.Reconcile, "elasticloadbalancing", "ec2", "sts", "cognito-idp")
 		require.NotEmpty(t, granted)
-		assert.Subset(t, s.actions(sandbox.Reconcile), granted)
+		var needed []string
+		for _, call := range s.Calls(sandbox.Reconcile) {
+			for _, need := range call.Needs {
+				needed = append(needed, need.Action)
+			}
+		}
+		slices.Sort(needed)
+		assert.Subset(t, slices.Compact(needed), granted)
 	})
 }
 
@@ -147,4 +155,31 @@ func otherAccount(t *testing.T, s stack) {
 	for _, call := range far.Writes() {
 		assert.Equal(t, farAccount, call.Caller)
 	}
+
+	// The role's own policy counts there, and not the stack's.
+	role := sandbox.RoleIn(farAccount)
+	restore := s.Revoke(role, "elasticloadbalancing:ModifyRule")
+	s.cli.run(0, "weight", w.name, "60")
+	s.reports(w.name, "access denied to elasticloadbalancing:ModifyRule")
+	splits(t, w.Send, "v2", 40)
+	restore()
+	s.weight(w.name, 70)
+	assert.Equal(t, []string{"elasticloadbalancing:ModifyRule"}, s.TakeDenials(role))
+}
+
+// AWS reads the user pool's client with the rights of whoever writes such a rule.
+func cognito(t *testing.T, s stack) {
+	blue := s.Sim.AddGroup(elbsim.Group{Name: "login-blue"})
+	listener := s.Sim.AddListener(s.Sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "login"}), "HTTPS", 443, elbsim.ForwardTo(blue))
+	s.Sim.AddTargets(blue, targets(s.add(1, sandbox.InstanceSpec{Service: "login-blue", Version: "v1"})...)...)
+	rule := s.Sim.AddRule(listener, elbsim.Rule{Priority: 1, Conditions: []elbsim.Condition{elbsim.Hosts("login.example.com")}, Actions: []elbsim.Action{elbsim.ForwardTo(blue)}})
+	require.NoError(t, s.Sim.InsertAction(rule, elbsim.Cognito()))
+	s.add(1, sandbox.InstanceSpec{Service: "login"})
+
+	green := s.apply(routesFile("login", "consul: {service: login}", "green_weight: 30",
+		"load_balancers: [{type: alb, listener_arn: '"+listener+"', listener_rule_arn: '"+rule+"', blue_target_group_arn: '"+blue+"'}]")).group()
+	assert.Equal(t, 30, s.Sim.API().Rule(rule).Weight(green))
+	s.abort("login")
+	assert.Zero(t, s.Sim.API().Rule(rule).Weight(green))
+	assert.NotNil(t, s.Sim.API().Rule(rule).Actions[0].Cognito)
 }

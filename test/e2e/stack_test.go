@@ -19,7 +19,6 @@ import (
 	"canarysync/internal/testkit/app"
 	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/sandbox"
-	"canarysync/internal/testkit/tools"
 )
 
 const (
@@ -42,8 +41,8 @@ type stack struct {
 	reloading *sync.Mutex
 }
 
-// deploy starts a sandbox. When the test ends, every AWS call of the functions and of the operator
-// must be one that template.yaml grants, and no invocation may have failed.
+// deploy starts a sandbox. When the test ends, no AWS call of the functions or of the operator may
+// have been denied, and no invocation may have failed.
 func deploy(t *testing.T, opts sandbox.Options) stack {
 	t.Helper()
 	if opts.Binaries == "" {
@@ -78,7 +77,9 @@ func (s stack) step(name string, body func(*testing.T, stack)) {
 }
 
 // admin is for `sync`, which writes to load balancers with rights of its own.
-func (s stack) admin() shell { return s.cli.with("AWS_ACCESS_KEY_ID=admin") }
+func (s stack) admin() shell { return s.as(sandbox.Admin) }
+
+func (s stack) as(caller string) shell { return s.cli.with(s.EnvOf(caller)...) }
 
 // until polls on the test's own goroutine, so that a condition may use require.
 func until(t *testing.T, what string, holds func() bool) {
@@ -145,6 +146,21 @@ func (s stack) weight(route string, percent int) {
 	require.Equal(s.t, &percent, got.Report.LoadBalancers[0].GreenWeight)
 }
 
+func (s stack) abort(route string) {
+	s.t.Helper()
+	require.Equal(s.t, "rolled_back", s.cli.run(4, "rollout", "abort", route, "--wait").Outcome)
+}
+
+// reports waits until a route's status has a notice with this text, and returns all its notices.
+func (s stack) reports(route, text string) (said string) {
+	s.t.Helper()
+	until(s.t, "status says "+text, func() bool {
+		said = s.cli.route(0, "status", route).said()
+		return strings.Contains(said, text)
+	})
+	return said
+}
+
 // watch loads into Consul what `watches` prints for the last applied file, until the test ends.
 func (s stack) watch() {
 	s.t.Helper()
@@ -159,7 +175,7 @@ func (s stack) watch() {
 }
 
 func (s stack) queue(url string) *queue.SQS {
-	return queue.NewSQS(tools.AWSConfig(s.Endpoint, "pipeline"), url)
+	return queue.NewSQS(s.ConfigOf(sandbox.Admin), url)
 }
 
 func (s stack) send(bodies ...string) {

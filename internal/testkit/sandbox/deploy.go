@@ -26,14 +26,16 @@ var deployScript string
 
 // deployment is what the translated template says about the parts that moto does not run.
 type deployment struct {
-	StackID   string
-	Functions map[string]functionSpec
-	Policies  map[string][]statement
-	Mappings  []mapping
+	StackID    string
+	Functions  map[string]functionSpec
+	Policies   map[string]policy
+	OtherRoles []otherRole
+	Mappings   []mapping
 }
 
 type functionSpec struct {
 	Timeout, MemorySize int
+	RoleARN             string
 	Environment         map[string]string
 }
 
@@ -59,7 +61,7 @@ func (s *Sandbox) deploy(ctx context.Context, webhookURL string) error {
 		return err
 	}
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, python, "-c", deployScript, filepath.Join(tools.Root(), "template.yaml"), StackName, webhookURL, string(encoded))
+	cmd := exec.CommandContext(ctx, python, "-c", deployScript, tools.Root(), StackName, webhookURL, string(encoded))
 	cmd.Env, cmd.Stderr = Environ(tools.AWSEnv(s.Moto.URL, "deploy")), &stderr
 	out, err := cmd.Output()
 	if err == nil {
@@ -69,6 +71,9 @@ func (s *Sandbox) deploy(ctx context.Context, webhookURL string) error {
 		return fmt.Errorf("deploying template.yaml on moto: %w\n%s", err, &stderr)
 	}
 	if s.Outputs, err = stack.Lookup(ctx, s.Moto.Config(), StackName); err != nil {
+		return err
+	}
+	if s.rights, err = newRights(s.deployment, s.Outputs.InboxQueueARN); err != nil {
 		return err
 	}
 	s.WebhookSecret, err = secrets.New(s.Moto.Config(), s.opts.Clock).Get(ctx, s.Outputs.WebhookSecretARN)

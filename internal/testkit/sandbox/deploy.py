@@ -1,6 +1,6 @@
 """Deploys template.yaml on moto as far as moto can, and prints what the sandbox runs in its place.
 
-Usage: deploy.py TEMPLATE STACK WEBHOOK_URL PARAMETERS_AS_JSON, with AWS_* pointing at moto.
+Usage: deploy.py CHECKOUT STACK WEBHOOK_URL PARAMETERS_AS_JSON, with AWS_* pointing at moto.
 """
 
 import json
@@ -21,7 +21,7 @@ ON_MOTO = ("AWS::DynamoDB::Table", "AWS::SQS::Queue")
 class Stack:
     """A translated template, and the value of each Ref and GetAtt that is known so far."""
 
-    def __init__(self, path: str, name: str, parameters: dict[str, str]) -> None:
+    def __init__(self, path: str, name: str, parameters: dict[str, str], account: str = ACCOUNT) -> None:
         with open(path, encoding="utf-8") as file:
             source = yaml_parse(file.read())
         for resource in source["Resources"].values():
@@ -31,7 +31,7 @@ class Stack:
         self.name = name
         self.values: dict[str, Json] = {
             "AWS::StackName": name,
-            "AWS::AccountId": ACCOUNT,
+            "AWS::AccountId": account,
             "AWS::Region": boto3.Session().region_name,
             "AWS::Partition": "aws",
             "AWS::NoValue": None,
@@ -128,16 +128,36 @@ def statements(document: Json) -> list[Json]:
     ]
 
 
-def describe(stack: Stack) -> Json:
+def role_statements(stack: Stack, role: Json) -> list[Json]:
+    return [s for policy in stack.resolve(role["Policies"]) for s in statements(policy["PolicyDocument"])]
+
+
+def other_role(checkout: str, stack: Stack, arn: str) -> Json:
+    """Reads other-account-role.yaml as if it were deployed in the role's account, for this stack."""
+    parameters = {"ReconcileRoleArn": stack.values["ReconcileRole.Arn"], "CanarysyncStackName": stack.name}
+    other = Stack(f"{checkout}/deploy/other-account-role.yaml", "canarysync-role", parameters, arn.split(":")[4])
+    role = other.template["Resources"]["Role"]["Properties"]
+    trust = other.resolve(role["AssumeRolePolicyDocument"]["Statement"])
+    trusted = [s["Principal"]["AWS"] for s in trust if (s["Effect"], s["Action"]) == ("Allow", "sts:AssumeRole")]
+    return {"ARN": arn, "Trusted": trusted, "Policy": role_statements(other, role)}
+
+
+def describe(checkout: str, stack: Stack) -> Json:
     resources = stack.template["Resources"]
     functions: dict[str, Json] = {}
-    policies = {"operator": statements(stack.resolve(resources["OperatorPolicy"]["Properties"]["PolicyDocument"]))}
+    policies = {
+        caller: statements(stack.resolve(resources[key]["Properties"]["PolicyDocument"]))
+        for caller, key in {"operator": "OperatorPolicy", "reader": "ReadOnlyPolicy"}.items()
+    }
     for key, resource in stack.resources("AWS::Lambda::Function").items():
         name, properties = key.removesuffix("Function").lower(), resource["Properties"]
-        variables = stack.resolve(properties["Environment"]["Variables"])
-        functions[name] = {"Timeout": properties["Timeout"], "MemorySize": properties["MemorySize"], "Environment": variables}
-        role = resources[properties["Role"]["Fn::GetAtt"][0]]["Properties"]
-        policies[name] = [s for policy in stack.resolve(role["Policies"]) for s in statements(policy["PolicyDocument"])]
+        functions[name] = {
+            "Timeout": properties["Timeout"],
+            "MemorySize": properties["MemorySize"],
+            "RoleARN": stack.resolve(properties["Role"]),
+            "Environment": stack.resolve(properties["Environment"]["Variables"]),
+        }
+        policies[name] = role_statements(stack, resources[properties["Role"]["Fn::GetAtt"][0]]["Properties"])
     mappings = [
         {
             "Function": p["FunctionName"]["Ref"].removesuffix("Function").lower(),
@@ -148,15 +168,21 @@ def describe(stack: Stack) -> Json:
         }
         for p in (r["Properties"] for r in stack.resources("AWS::Lambda::EventSourceMapping").values())
     ]
-    return {"StackID": stack.values["AWS::StackId"], "Functions": functions, "Policies": policies, "Mappings": mappings}
+    return {
+        "StackID": stack.values["AWS::StackId"],
+        "Functions": functions,
+        "Policies": policies,
+        "Mappings": mappings,
+        "OtherRoles": [other_role(checkout, stack, arn) for arn in stack.values["AssumableRoleArns"] if arn],
+    }
 
 
 def main() -> None:
-    path, name, webhook_url, parameters = sys.argv[1:]
-    stack = Stack(path, name, json.loads(parameters))
+    checkout, name, webhook_url, parameters = sys.argv[1:]
+    stack = Stack(f"{checkout}/template.yaml", name, json.loads(parameters))
     stand_in(stack, webhook_url)
     deploy(stack)
-    json.dump(describe(stack), sys.stdout)
+    json.dump(describe(checkout, stack), sys.stdout)
 
 
 if __name__ == "__main__":

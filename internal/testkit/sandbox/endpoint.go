@@ -20,7 +20,9 @@ type Call struct {
 	Action string
 	// Needs is what IAM would have to allow: one for each resource.
 	Needs []Need
-	Start time.Time
+	// Denied is the need for which IAM refused the call, or nil.
+	Denied *Need
+	Start  time.Time
 	// Took is the emulator's or the simulator's share of the time. It is 0 until the call ends.
 	Took time.Duration
 }
@@ -28,8 +30,8 @@ type Call struct {
 type callLog struct {
 	mu    sync.Mutex
 	calls []*Call
-	// from is where ResetCalls left off. Earlier calls still count for CheckRights.
-	from int
+	// denied outlasts ResetCalls, for CheckRights.
+	denied []*Call
 }
 
 // Calls returns the calls since ResetCalls by the given callers, or else by all, in order of start.
@@ -37,7 +39,7 @@ func (s *Sandbox) Calls(callers ...string) []Call {
 	s.calls.mu.Lock()
 	defer s.calls.mu.Unlock()
 	var found []Call
-	for _, c := range s.calls.calls[s.calls.from:] {
+	for _, c := range s.calls.calls {
 		if len(callers) == 0 || slices.Contains(callers, c.Caller) {
 			found = append(found, *c)
 		}
@@ -49,7 +51,7 @@ func (s *Sandbox) Calls(callers ...string) []Call {
 func (s *Sandbox) ResetCalls() {
 	s.calls.mu.Lock()
 	defer s.calls.mu.Unlock()
-	s.calls.from = len(s.calls.calls)
+	s.calls.calls = nil
 }
 
 // begin logs a call before it is answered, so that whoever saw the answer finds it there.
@@ -58,6 +60,9 @@ func (l *callLog) begin(c *Call) (end func()) {
 	defer l.mu.Unlock()
 	c.Start = time.Now()
 	l.calls = append(l.calls, c)
+	if c.Denied != nil {
+		l.denied = append(l.denied, c)
+	}
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -65,7 +70,8 @@ func (l *callLog) begin(c *Call) (end func()) {
 	}
 }
 
-// awsHandler sends each request to the simulator or to moto, by the service that it is signed for.
+// awsHandler holds each request against its caller's policy, and then sends it to the simulator or to
+// moto, by the service that it is signed for.
 func (s *Sandbox) awsHandler() http.Handler {
 	moto := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -81,7 +87,13 @@ func (s *Sandbox) awsHandler() http.Handler {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		defer s.calls.begin(&Call{Caller: req.key, Action: req.iamAction(), Needs: s.needs(req)})()
+		call := &Call{Caller: req.key, Action: req.iamAction(), Needs: s.needs(req)}
+		call.Denied = s.rights.refused(call.Caller, call.Needs)
+		defer s.calls.begin(call)()
+		if call.Denied != nil {
+			deny(w, req, s.rights.principal(call.Caller), *call.Denied)
+			return
+		}
 		switch req.service {
 		case "elasticloadbalancing", "ec2", "sts", "cloudwatch":
 			s.Sims.ServeHTTP(w, r)

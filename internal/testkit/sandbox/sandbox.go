@@ -2,9 +2,9 @@
 //
 // Real: Consul, the four function binaries under the Lambda Runtime Interface Emulator, and the
 // environment and roles of the translated template.yaml. Emulated by moto: the table, the queues,
-// the secrets, EventBridge and SNS. Simulated: the load balancers and CloudWatch. Stand-ins: the
-// function URL, the schedule and the queue pollers. Unlike on Lambda, each function runs one
-// invocation at a time.
+// the secrets, EventBridge and SNS. Simulated: the load balancers, CloudWatch and IAM, which denies
+// each call that its caller's policy does not allow. Stand-ins: the function URL, the schedule and
+// the queue pollers. Unlike on Lambda, each function runs one invocation at a time.
 package sandbox
 
 import (
@@ -34,15 +34,6 @@ import (
 const (
 	StackName         = "canarysync"
 	ConsulTokenSecret = "consul-token"
-)
-
-// The callers of AWS: the four functions, and whoever uses Env or Config.
-const (
-	Webhook   = "webhook"
-	Schedule  = "schedule"
-	Command   = "command"
-	Reconcile = "reconcile"
-	Operator  = "operator"
 )
 
 // Quick gives the simulator delays that are short enough for a test on the real clock.
@@ -92,6 +83,7 @@ type Sandbox struct {
 	opts       Options
 	dir        string
 	deployment deployment
+	rights     *rights
 	functions  map[string]*Function
 	pollers    []*poller
 	paused     atomic.Bool
@@ -119,8 +111,8 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 // bookkeeping matches the emulator's own lines and the metrics, which would crowd out a function's log.
 var bookkeeping = regexp.MustCompile(`(?m)^((START|END|REPORT) RequestId|.*"CloudWatchMetrics").*\n`)
 
-// Run starts a sandbox for the length of a test. At its end the test fails if a function made a
-// call that its role does not grant, and a failed test shows the functions' logs.
+// Run starts a sandbox for the length of a test. At its end the test fails if a function was denied
+// a call that TakeDenials has not returned, and a failed test shows the functions' logs.
 func Run(t tools.TB, opts Options) *Sandbox {
 	t.Helper()
 	for _, program := range []string{"consul", "moto_server", tools.SAMPython, "aws-lambda-rie"} {
@@ -259,13 +251,19 @@ func (s *Sandbox) Close() {
 // Dir is a folder for the caller's files too. Close removes it.
 func (s *Sandbox) Dir() string { return s.dir }
 
-// Env returns the variables that point the CLI at the sandbox. See Environ.
-func (s *Sandbox) Env() []string {
-	return append(tools.AWSEnv(s.Endpoint, Operator), "CONSUL_HTTP_ADDR="+s.Consul.URL, "CONSUL_HTTP_TOKEN="+s.ConsulToken)
+// Env returns the variables that point the CLI at the sandbox, as Operator. See Environ.
+func (s *Sandbox) Env() []string { return s.EnvOf(Operator) }
+
+// EnvOf is Env for any caller.
+func (s *Sandbox) EnvOf(caller string) []string {
+	return append(tools.AWSEnv(s.Endpoint, caller), "CONSUL_HTTP_ADDR="+s.Consul.URL, "CONSUL_HTTP_TOKEN="+s.ConsulToken)
 }
 
 // Config is Env for the SDK in this process.
-func (s *Sandbox) Config() aws.Config { return tools.AWSConfig(s.Endpoint, Operator) }
+func (s *Sandbox) Config() aws.Config { return s.ConfigOf(Operator) }
+
+// ConfigOf is Config for any caller.
+func (s *Sandbox) ConfigOf(caller string) aws.Config { return tools.AWSConfig(s.Endpoint, caller) }
 
 // Environ returns a whole environment: this process's, with vars in place of anything in it that
 // could lead to a real account or cluster.

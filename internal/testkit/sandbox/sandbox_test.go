@@ -29,7 +29,7 @@ import (
 func TestSandbox(t *testing.T) {
 	s := Run(t, Options{Sim: Quick, Consul: tools.ConsulOptions{ACLs: true, TLS: true}})
 	ctx := t.Context()
-	inbox := queue.NewSQS(s.Config(), s.Outputs.InboxQueueURL)
+	inbox := queue.NewSQS(s.ConfigOf(Developer), s.Outputs.InboxQueueURL)
 	greenShare := func(want float64) {
 		t.Helper()
 		require.Eventually(t, func() bool {
@@ -102,11 +102,7 @@ func TestSandbox(t *testing.T) {
 		}
 	})
 
-	t.Run("the rights check names a call that is not granted", func(t *testing.T) {
-		table := store.NewDynamo(s.Config(), s.Outputs.TableName)
-		require.NoError(t, table.Set(ctx, record.Item{Key: record.Key{Partition: "state", Name: "other"}, Body: []byte("{}")}))
-		assert.ErrorContains(t, s.CheckRights(Operator), "operator: dynamodb:PutItem")
-	})
+	t.Run("each service denies in its own way", func(t *testing.T) { checkDenials(t, s) })
 
 	t.Run("the roles grant no more than they should", func(t *testing.T) { checkRoles(t, s) })
 
@@ -131,52 +127,6 @@ func TestSandbox(t *testing.T) {
 		_, err := os.Stat(s.Dir())
 		assert.ErrorIs(t, err, os.ErrNotExist)
 	})
-}
-
-func checkRoles(t *testing.T, s *Sandbox) {
-	const (
-		account  = ":us-east-1:123456789012:"
-		has, ask = "aws:ResourceTag/canarysync:stack", "aws:RequestTag/canarysync:stack"
-	)
-	type keys = map[string]string
-	item := func(action, partition string) Need {
-		return Need{"dynamodb:" + action, "arn:aws:dynamodb" + account + "table/" + s.Outputs.TableName, keys{"dynamodb:LeadingKeys": partition}}
-	}
-	elb := func(action, resource string, context keys) Need {
-		return Need{"elasticloadbalancing:" + action, resource, context}
-	}
-	secret := func(name string) Need {
-		return Need{Action: "secretsmanager:GetSecretValue", Resource: "arn:aws:secretsmanager" + account + "secret:" + name + "-AbCdEf"}
-	}
-	for _, c := range []struct {
-		caller string
-		need   Need
-		want   bool
-	}{
-		{Webhook, item("PutItem", "seen"), true},
-		{Webhook, item("PutItem", "intent"), false},
-		{Schedule, item("PutItem", "state"), false},
-		{Command, item("PutItem", "state"), false},
-		{Reconcile, item("PutItem", "history#web"), true},
-		{Reconcile, item("PutItem", "intent"), false},
-		{Reconcile, elb("RegisterTargets", s.BlueGroupARN, keys{has: StackName}), true},
-		{Reconcile, elb("RegisterTargets", s.BlueGroupARN, nil), false},
-		{Reconcile, elb("RegisterTargets", s.BlueGroupARN, keys{has: "other"}), false},
-		{Reconcile, elb("CreateRule", s.ListenerARN, nil), false},
-		{Reconcile, elb("AddTags", s.BlueGroupARN, keys{ask: StackName}), true},
-		{Reconcile, elb("AddTags", s.BlueGroupARN, keys{ask: StackName, has: "other"}), false},
-		{Reconcile, elb("AddTags", s.BlueGroupARN, nil), false},
-		{Reconcile, elb("AddTags", s.LoadBalancerARN, nil), true},
-		{Reconcile, elb("AddTags", s.LoadBalancerARN, keys{has: "other"}), false},
-		{Reconcile, elb("DeleteLoadBalancer", s.LoadBalancerARN, keys{has: StackName}), false},
-		{Reconcile, secret("canarysync/slack"), true},
-		{Reconcile, secret("database"), false},
-		{Reconcile, Need{Action: "sts:AssumeRole", Resource: "arn:aws:iam::111122223333:role/any"}, false},
-		{Command, elb("ModifyRule", s.ListenerARN, keys{has: StackName}), false},
-		{Operator, elb("ModifyRule", s.ListenerARN, keys{has: StackName}), false},
-	} {
-		assert.Equal(t, c.want, s.Grants(c.caller, c.need), "%s %+v", c.caller, c.need)
-	}
 }
 
 func TestABatchFailsAsOnLambda(t *testing.T) {
