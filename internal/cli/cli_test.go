@@ -90,7 +90,7 @@ func TestImportPrintsAValidFileAndItsNotesApart(t *testing.T) {
 	o := w.run(0, "import", "cts", "../route/cts/testdata/current/cts.hcl", "--state", "../route/cts/testdata/current/web.tfstate")
 	file, err := route.Parse("imported", []byte(o.out))
 	require.NoError(t, err)
-	assert.NotEmpty(t, file.Routes[0].LoadBalancers[0].ListenerRuleARN)
+	assert.NotEmpty(t, file.Routes[0].LoadBalancers[0].AWS().ListenerRuleARN)
 	assert.Contains(t, o.err, "note: ")
 	assert.Contains(t, w.run(2, "import", "cts", "missing.hcl").err, "missing.hcl")
 }

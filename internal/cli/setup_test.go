@@ -125,7 +125,7 @@ func TestDoctorGivesEachFailureItsRemedy(t *testing.T) {
 
 // redefine applies the route web again with other keys, and lets it run for long enough to be stuck.
 func (w *world) redefine(keys string) {
-	require.NoError(w.t, w.Apply(w.Routes(keys, "blue_target_group_arn: "+w.Web().Intent.Route.LoadBalancers[0].BlueTargetGroupARN)))
+	require.NoError(w.t, w.Apply(w.Routes(keys, "blue_target_group_arn: "+w.Web().Intent.Route.LoadBalancers[0].AWS().BlueTargetGroupARN)))
 	w.Run(17 * time.Minute)
 }
 

@@ -2,20 +2,12 @@ package route
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
-// What the AWS types share: keys, ARNs, and the groups that they name or create.
+// What the AWS types share: ARNs, and the groups that they name or create.
 
 var (
-	awsKeys = slices.Concat(commonKeys, []string{
-		"role_arn", "green_target_group_arn", "deregistration_delay", "attributes", "target_group_tags", "green_tags",
-		"enable_health_check", "health_check_path", "health_check_protocol", "health_check_port", "health_check_interval",
-		"health_check_timeout", "health_check_healthy_threshold", "health_check_unhealthy_threshold",
-	})
-	listenerKeys = []string{"listener_arn", "blue_target_group_arn", "vpc_id", "target_type", "lb_tags"}
-
 	targetTypes    = []string{"ip", "instance"}
 	ipAddressTypes = []string{"ipv4", "ipv6"}
 	checkProtocols = []string{"TCP", "HTTP", "HTTPS"}
@@ -46,19 +38,19 @@ func splitARN(text string) arn {
 }
 
 // createsGroup reports whether a side that is fed from Consul has no existing group.
-func createsGroup(r Route, b LoadBalancer) bool {
+func createsGroup(r Route, b AWS) bool {
 	if b.Type == TypeTargetGroup {
 		return false
 	}
 	return b.GreenTargetGroupARN == "" || (b.Weighted() && r.FeedsBlue() && b.BlueTargetGroupARN == "")
 }
 
-func checkAWS(at place, r Route, b LoadBalancer) {
+func checkAWS(at place, r Route, b AWS) {
 	checkARNs(at, b)
 	if createsGroup(r, b) {
 		at.key("vpc_id").matches(b.VPCID, vpcForm)
 	} else {
-		at.refuse(b, "shapes only a group that canarysync creates, and this entry names existing ones; remove it",
+		at.refuse(b.Settings, "shapes only a group that canarysync creates, and this entry names existing ones; remove it",
 			"vpc_id", "protocol", "protocol_version", "target_type", "ip_address_type")
 	}
 	at.key("deregistration_delay").seconds(b.DeregistrationDelay, 0, 3600)
@@ -67,7 +59,7 @@ func checkAWS(at place, r Route, b LoadBalancer) {
 	checkBalancerTags(at, r, b)
 }
 
-func checkARNs(at place, b LoadBalancer) {
+func checkARNs(at place, b AWS) {
 	at.key("listener_arn").matches(b.ListenerARN, listenerForm)
 	at.key("blue_target_group_arn").matches(b.BlueTargetGroupARN, groupForm)
 	at.key("green_target_group_arn").matches(b.GreenTargetGroupARN, groupForm)
@@ -98,7 +90,7 @@ func checkARNs(at place, b LoadBalancer) {
 	beside(at.key("green_target_group_arn"), b.GreenTargetGroupARN)
 }
 
-func groupClaims(at place, r Route, b LoadBalancer) (claims []claim) {
+func groupClaims(at place, r Route, b AWS) (claims []claim) {
 	add := func(key, group string, fed bool) {
 		if group != "" {
 			claims = append(claims, claim{at.key(key), group, "target group " + path.Base(path.Dir(group)), "name another group", !fed})
@@ -110,7 +102,7 @@ func groupClaims(at place, r Route, b LoadBalancer) (claims []claim) {
 }
 
 // defaultActionClaims is for an entry that takes over its listener's default action.
-func defaultActionClaims(at place, r Route, b LoadBalancer) []claim {
+func defaultActionClaims(at place, r Route, b AWS) []claim {
 	return append(groupClaims(at, r, b), claim{
 		at: at.key("listener_arn"), id: b.ListenerARN, what: "this listener's default action", remedy: "use another listener, or merge the routes",
 	})

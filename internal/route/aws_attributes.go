@@ -20,8 +20,8 @@ var attributeKeys = map[string]string{
 	"target_failover.on_unhealthy":         "target_failover",
 }
 
-func checkAttributes(at place, b LoadBalancer) {
-	t, _ := balancerTypeNamed(b.Type)
+func checkAttributes(at place, b AWS) {
+	t, _ := variantNamed(balancerVariants(), b.Type)
 	for _, name := range sortedKeys(b.Attributes) {
 		entry := at.entry(name)
 		entry.required(name, "the attribute's name")
@@ -36,7 +36,7 @@ func checkAttributes(at place, b LoadBalancer) {
 const setByKey = "is set by the key %s; use that instead"
 
 // refuseStickinessAttributes is for the types on which one key sets both of them.
-func refuseStickinessAttributes(at place, b LoadBalancer, key string) {
+func refuseStickinessAttributes(at place, b AWS, key string) {
 	for _, name := range []string{"stickiness.enabled", "stickiness.type"} {
 		if _, given := b.Attributes[name]; given {
 			at.key("attributes").entry(name).fail(setByKey, key)
@@ -44,11 +44,11 @@ func refuseStickinessAttributes(at place, b LoadBalancer, key string) {
 	}
 }
 
-func attributeIs(b LoadBalancer, name string, values ...string) bool {
+func attributeIs(b AWS, name string, values ...string) bool {
 	return slices.Contains(values, strings.ToLower(b.Attributes[name]))
 }
 
-func checkSlowStart(at place, b LoadBalancer) {
+func checkSlowStart(at place, b AWS) {
 	if Or(b.SlowStart, 0) == 0 {
 		return
 	}

@@ -9,7 +9,7 @@ import (
 var healthPathForm = newForm(`/[!-~]*`, 1024, "a path that starts with / and has no spaces")
 
 // checkHealthCheck checks what holds for every AWS type.
-func checkHealthCheck(at place, r Route, b LoadBalancer) {
+func checkHealthCheck(at place, r Route, b AWS) {
 	if !Or(b.EnableHealthCheck, true) {
 		at.key("enable_health_check").fail("AWS does not let health checks be turned off for IP or instance targets; " +
 			"remove this key, and widen health_check_matcher if the service has no health page")
@@ -27,14 +27,14 @@ func checkHealthCheck(at place, r Route, b LoadBalancer) {
 	// Only on an ALB is the check HTTP unless the file says otherwise.
 	tcpByDefault := b.HealthCheckProtocol == "" && b.Type != TypeALB && createsGroup(r, b)
 	if b.HealthCheckProtocol == "TCP" || tcpByDefault {
-		at.refuse(b, "has no meaning for a TCP health check; add health_check_protocol: HTTP or HTTPS, or remove this key",
+		at.refuse(b.Settings, "has no meaning for a TCP health check; add health_check_protocol: HTTP or HTTPS, or remove this key",
 			"health_check_path", "health_check_matcher")
 	}
 }
 
 // checkHealthTiming compares timeout with interval. The defaults, in seconds, are those of a
 // created group; an existing one keeps its own, which are unknown here.
-func checkHealthTiming(at place, r Route, b LoadBalancer, defaultInterval int, mayEqual bool) {
+func checkHealthTiming(at place, r Route, b AWS, defaultInterval int, mayEqual bool) {
 	if b.HealthCheckTimeout == nil || (b.HealthCheckInterval == nil && !createsGroup(r, b)) {
 		return
 	}
@@ -70,7 +70,7 @@ func (c codes) admit(matcher string) bool {
 }
 
 // checkMatcher passes a matcher that any one of the ranges admits.
-func checkMatcher(at place, b LoadBalancer, ranges ...codes) {
+func checkMatcher(at place, b AWS, ranges ...codes) {
 	if b.HealthCheckMatcher == "" {
 		return
 	}

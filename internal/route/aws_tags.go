@@ -40,7 +40,7 @@ func countTags(layers ...map[string]string) int {
 	return len(keys)
 }
 
-func checkBalancerTags(at place, r Route, b LoadBalancer) {
+func checkBalancerTags(at place, r Route, b AWS) {
 	checkTags(at.key("lb_tags"), b.LBTags)
 	// A sum is reported at the layer that takes it over the limit.
 	layer := func(key string, tags map[string]string, under ...map[string]string) {

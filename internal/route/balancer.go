@@ -1,102 +1,69 @@
 package route
 
-import "path"
-
-// The load balancer types.
-const (
-	TypeALB         = "alb"
-	TypeNLB         = "nlb"
-	TypeGWLB        = "gwlb"
-	TypeTargetGroup = "target_group"
+import (
+	"reflect"
+	"slices"
+	"sync"
 )
 
-// DefaultRule as listener_rule_arn names the listener's default action.
-const DefaultRule = "default"
+// registry holds every type of load balancer, in the order in which messages list them.
+var registry = []Settings{ALB{}, NLB{}, GWLB{}, TargetGroup{}, GCP{}, Azure{}}
 
-// LoadBalancer is one entry of load_balancers. Which keys apply depends on Type.
+// LoadBalancer is one entry of load_balancers. In the file and in the store, the keys of its
+// Settings stand beside its own.
 type LoadBalancer struct {
 	Type        string   `json:"type"`
 	Name        string   `json:"name,omitempty"`
 	Datacenters []string `json:"datacenters,omitempty"`
-	RoleARN     string   `json:"role_arn,omitempty"`
-
-	ListenerARN          string              `json:"listener_arn,omitempty"`
-	ListenerRuleARN      string              `json:"listener_rule_arn,omitempty"`
-	ListenerRulePriority *int                `json:"listener_rule_priority,omitempty"`
-	Hosts                []string            `json:"hosts,omitempty"`
-	Paths                []string            `json:"paths,omitempty"`
-	Headers              map[string][]string `json:"headers,omitempty"`
-	EnableStickiness     *bool               `json:"enable_stickiness,omitempty"`
-	StickinessDuration   *Duration           `json:"stickiness_duration,omitempty"`
-	Preview              *Preview            `json:"preview,omitempty"`
-
-	BlueTargetGroupARN  string `json:"blue_target_group_arn,omitempty"`
-	GreenTargetGroupARN string `json:"green_target_group_arn,omitempty"`
-	VPCID               string `json:"vpc_id,omitempty"`
-	Protocol            string `json:"protocol,omitempty"`
-	ProtocolVersion     string `json:"protocol_version,omitempty"`
-	TargetType          string `json:"target_type,omitempty"`
-	IPAddressType       string `json:"ip_address_type,omitempty"`
-
-	EnableHealthCheck             *bool     `json:"enable_health_check,omitempty"`
-	HealthCheckPath               string    `json:"health_check_path,omitempty"`
-	HealthCheckMatcher            string    `json:"health_check_matcher,omitempty"`
-	HealthCheckProtocol           string    `json:"health_check_protocol,omitempty"`
-	HealthCheckPort               string    `json:"health_check_port,omitempty"`
-	HealthCheckInterval           *Duration `json:"health_check_interval,omitempty"`
-	HealthCheckTimeout            *Duration `json:"health_check_timeout,omitempty"`
-	HealthCheckHealthyThreshold   *int      `json:"health_check_healthy_threshold,omitempty"`
-	HealthCheckUnhealthyThreshold *int      `json:"health_check_unhealthy_threshold,omitempty"`
-
-	DeregistrationDelay *Duration         `json:"deregistration_delay,omitempty"`
-	SlowStart           *Duration         `json:"slow_start,omitempty"`
-	ProxyProtocol       *bool             `json:"proxy_protocol,omitempty"`
-	PreserveClientIP    *bool             `json:"preserve_client_ip,omitempty"`
-	StickinessType      string            `json:"stickiness_type,omitempty"`
-	TargetFailover      string            `json:"target_failover,omitempty"`
-	Attributes          map[string]string `json:"attributes,omitempty"`
-
-	LBTags          map[string]string `json:"lb_tags,omitempty"`
-	TargetGroupTags map[string]string `json:"target_group_tags,omitempty"`
-	BlueTags        map[string]string `json:"blue_tags,omitempty"`
-	GreenTags       map[string]string `json:"green_tags,omitempty"`
-
-	Project                  string          `json:"project,omitempty"`
-	WorkloadIdentityProvider string          `json:"workload_identity_provider,omitempty"`
-	ServiceAccount           string          `json:"service_account,omitempty"`
-	URLMap                   string          `json:"url_map,omitempty"`
-	PathMatcher              string          `json:"path_matcher,omitempty"`
-	RouteRulePriority        *int            `json:"route_rule_priority,omitempty"`
-	BlueBackendService       string          `json:"blue_backend_service,omitempty"`
-	GreenBackendService      string          `json:"green_backend_service,omitempty"`
-	BlueEndpointGroups       []string        `json:"blue_endpoint_groups,omitempty"`
-	GreenEndpointGroups      []string        `json:"green_endpoint_groups,omitempty"`
-	ForwardingRule           *ForwardingRule `json:"forwarding_rule,omitempty"`
-
-	LoadBalancerID   string `json:"load_balancer_id,omitempty"`
-	BackendPool      string `json:"backend_pool,omitempty"`
-	VirtualNetworkID string `json:"virtual_network_id,omitempty"`
-	TenantID         string `json:"tenant_id,omitempty"`
-	ClientID         string `json:"client_id,omitempty"`
+	// Settings is a value of the type that Type names, and nil where this version does not know Type.
+	Settings Settings `json:"-"`
 }
 
-// Preview is a rule that reaches the new side whatever its weight.
-type Preview struct {
-	Header               string `json:"header"`
-	Value                string `json:"value"`
-	ListenerRulePriority int    `json:"listener_rule_priority"`
+// Settings is a struct of the keys of one type of load balancer. Each has a file of its own, which
+// holds all that the routes file knows of that type.
+type Settings interface {
+	describe() balancerType
+	// key is empty until the keys that it comes from are given.
+	key() string
+	// cloudName is the load balancer's name in its cloud.
+	cloudName() string
+	weighted() bool
+	namesBlue() bool
+	check(at place, r Route)
+	claims(at place, r Route) []claim
+}
+
+// balancerType is what holds for every load balancer of a type.
+type balancerType struct {
+	name     string
+	required []string
+	// choices holds the values of each key that takes one of a fixed few.
+	choices map[string][]string
+	// spellings adds to those of the rest of the file.
+	spellings map[string]func(string) string
+	// order is the order in which keys are written, where it is not that of the fields.
+	order []string
+	// identity is the key from which LoadBalancer.Key comes.
+	identity string
+	// blueKey names an existing blue side. weightsKey is for a type that has weights only with that key.
+	blueKey, weightsKey string
+	// requestMetrics: error_rate and latency can judge it.
+	requestMetrics bool
+}
+
+// NewLoadBalancer returns an entry of the type to which settings belong.
+func NewLoadBalancer(settings Settings) LoadBalancer {
+	return LoadBalancer{Type: settings.describe().name, Settings: settings}
 }
 
 // Key identifies the load balancer within its route, whatever it is called and wherever it stands
 // in the list. Stored state is filed under it, so it must never change between versions.
 func (b LoadBalancer) Key() string {
-	if t, _ := balancerTypeNamed(b.Type); t.key != nil {
-		return t.key(b)
+	s, known := b.settings()
+	if !known {
+		return ""
 	}
-	if b.Type == TypeTargetGroup {
-		return b.GreenTargetGroupARN
-	}
-	return b.ListenerARN
+	return s.key()
 }
 
 // Label is what messages call the load balancer: its name, or else its type and name in the cloud.
@@ -104,25 +71,78 @@ func (b LoadBalancer) Label() string {
 	if b.Name != "" {
 		return b.Name
 	}
-	if t, _ := balancerTypeNamed(b.Type); t.label != nil {
-		return b.Type + "/" + t.label(b)
+	s, known := b.settings()
+	if !known {
+		return b.Type
 	}
-	// listener/app/NAME/ID/ID and targetgroup/NAME/ID
-	dir := path.Dir(b.Key())
-	if b.Type != TypeTargetGroup {
-		dir = path.Dir(dir)
-	}
-	return b.Type + "/" + path.Base(dir)
+	return b.Type + "/" + s.cloudName()
 }
 
 // Weighted reports whether the entry can split traffic between two groups.
 func (b LoadBalancer) Weighted() bool {
-	t, _ := balancerTypeNamed(b.Type)
-	return t.weighted || t.splits != nil && t.splits(b)
+	s, known := b.settings()
+	return known && s.weighted()
 }
 
-// NamesBlue reports whether the entry names an existing blue side. Where there are no weights, a
-// blue group is only the placeholder that the listener was created with.
+// NamesBlue reports whether the entry names an existing blue side.
 func (b LoadBalancer) NamesBlue() bool {
-	return b.Weighted() && (b.BlueTargetGroupARN != "" || b.BlueBackendService != "")
+	s, known := b.settings()
+	return known && s.namesBlue()
+}
+
+// settings stands the type's empty settings in for none.
+func (b LoadBalancer) settings() (Settings, bool) {
+	if b.Settings != nil {
+		return b.Settings, true
+	}
+	t, known := typeNamed(b.Type)
+	return t.empty, known
+}
+
+// registered is an entry of the registry, with what follows from it.
+type registered struct {
+	balancerType
+	empty  Settings
+	fields []field
+}
+
+var registeredTypes = sync.OnceValue(func() (all []registered) {
+	for _, s := range registry {
+		t := registered{s.describe(), s, fieldsOf(reflect.TypeOf(s))}
+		t.fields = inOrder(t.fields, t.order)
+		all = append(all, t)
+	}
+	return all
+})
+
+func typeNamed(name string) (registered, bool) {
+	all := registeredTypes()
+	if i := slices.IndexFunc(all, func(t registered) bool { return t.name == name }); i >= 0 {
+		return all[i], true
+	}
+	return registered{}, false
+}
+
+// inOrder sorts fields by their keys' places in order. Those that it lacks come last.
+func inOrder(fields []field, order []string) []field {
+	rank := func(f field) int {
+		if i := slices.Index(order, f.key); i >= 0 {
+			return i
+		}
+		return len(order)
+	}
+	return slices.SortedStableFunc(slices.Values(fields), func(a, b field) int { return rank(a) - rank(b) })
+}
+
+// SettingsFields lists the fields of every type's settings, one for each key.
+func SettingsFields() (all []reflect.StructField) {
+	seen := map[string]bool{}
+	for _, t := range registeredTypes() {
+		for _, f := range t.fields {
+			if !seen[f.key] {
+				all, seen[f.key] = append(all, f.StructField), true
+			}
+		}
+	}
+	return all
 }

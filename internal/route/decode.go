@@ -132,29 +132,53 @@ func (d *decoder) table(at place, n *yaml.Node, into reflect.Value) {
 }
 
 func (d *decoder) object(at place, n *yaml.Node, into reflect.Value) {
-	pairs := d.pairs(at, n)
-	keys := keysOf(into.Type())
+	pairs := knownPairs(at, d.pairs(at, n), into.Type())
+	if b, isBalancer := into.Addr().Interface().(*LoadBalancer); isBalancer {
+		d.balancer(at, pairs, b)
+	} else {
+		d.fill(at, pairs, into)
+	}
+}
+
+// knownPairs reports each key that a struct does not take, and returns the other pairs.
+func knownPairs(at place, pairs []pair, in reflect.Type) (known []pair) {
+	keys := keysOf(in)
 	for _, p := range pairs {
 		if at.full() {
-			return
+			break
 		}
 		if at.path == "" && strings.HasPrefix(p.key, "x-") {
 			continue // a home for anchors
 		}
 		if !slices.Contains(keys, p.key) {
 			// Reading on under the key that was meant keeps one slip from causing several messages.
-			if p.key = unknownKey(at, p, into.Type(), pairs); p.key == "" {
+			if p.key = unknownKey(at, p, in, pairs); p.key == "" {
 				continue
 			}
 		}
-		field := into.Field(slices.Index(keys, p.key))
-		// Generators write null for a key that they leave out. A side is too important to guess at.
-		if v := resolve(p.value); isNull(v) && v.Value != "" && field.Type() != reflect.TypeFor[*Selector]() {
+		known = append(known, p)
+	}
+	return known
+}
+
+// fill reads pairs into a struct's fields, and returns those for which it has none.
+func (d *decoder) fill(at place, pairs []pair, into reflect.Value) (rest []pair) {
+	fields := fieldsOf(into.Type())
+	for _, p := range pairs {
+		i := slices.IndexFunc(fields, func(f field) bool { return f.key == p.key })
+		if i < 0 {
+			rest = append(rest, p)
 			continue
 		}
-		d.value(at.key(p.key), p.line, p.value, field)
-		normalise(p.key, field)
+		value := into.FieldByIndex(fields[i].Index)
+		// Generators write null for a key that they leave out. A side is too important to guess at.
+		if v := resolve(p.value); isNull(v) && v.Value != "" && value.Type() != reflect.TypeFor[*Selector]() {
+			continue
+		}
+		d.value(at.key(p.key), p.line, p.value, value)
+		normalise(p.key, value)
 	}
+	return rest
 }
 
 type pair struct {

@@ -38,7 +38,7 @@ var (
 	googleNetworkForm = globalForm("networks")
 )
 
-func checkForwardingRule(at place, b LoadBalancer) {
+func checkForwardingRule(at place, b GCP) {
 	f := *b.ForwardingRule
 	at.key("name").required(f.Name, "a name for the forwarding rule")
 	at.key("name").matches(f.Name, googleNameForm)

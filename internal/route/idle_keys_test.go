@@ -17,7 +17,7 @@ func TestAKeyThatWouldDoNothingIsRefused(t *testing.T) {
 		{"gcp", func(r *route.Route) { r.Tags = map[string]string{"team": "a"} }, "only on what is created in AWS"},
 		{"gwlb", func(r *route.Route) { r.Consul.Port = new(8080) }, "always on 6081"},
 		{"gcp", func(r *route.Route) {
-			rule := r.LoadBalancers[0].ForwardingRule
+			rule := r.LoadBalancers[0].Settings.(route.GCP).ForwardingRule
 			rule.Network, rule.LoadBalancingScheme = "default", "EXTERNAL_MANAGED"
 		}, "only for an internal rule"},
 	} {

@@ -7,101 +7,87 @@ import (
 	"sync"
 )
 
-// Variant is one value of a type key, with the keys that go with it.
-type Variant struct {
-	Type     string
-	Keys     []string
-	Required []string
-	// Choices holds the values of each key that takes one of a fixed few.
-	Choices map[string][]string
+// field is a struct's field, with its key in the file.
+type field struct {
+	key string
+	reflect.StructField
 }
 
-// Variants lists the types of a LoadBalancer, a Check or a Notify, and nothing for any other type.
-func Variants(of reflect.Type) []Variant {
-	switch of {
-	case reflect.TypeFor[LoadBalancer]():
-		var all []Variant
-		for _, t := range balancerTypes() {
-			all = append(all, t.Variant)
+var fieldCache sync.Map
+
+// fieldsOf lists a struct's fields in order, with those of an embedded struct in its place.
+func fieldsOf(t reflect.Type) []field {
+	if fields, ok := fieldCache.Load(t); ok {
+		return fields.([]field)
+	}
+	var fields []field
+	for _, f := range reflect.VisibleFields(t) {
+		if key := keyOf(f); key != "" && key != "-" {
+			fields = append(fields, field{key, f})
 		}
-		return all
-	case reflect.TypeFor[Check]():
-		return checkTypes
-	case reflect.TypeFor[Notify]():
-		return notifyTypes
 	}
-	return nil
+	fieldCache.Store(t, fields)
+	return fields
 }
 
-func variantNamed(variants []Variant, name string) (Variant, bool) {
-	i := slices.IndexFunc(variants, func(v Variant) bool { return v.Type == name })
-	if i < 0 {
-		return Variant{}, false
-	}
-	return variants[i], true
+func keyOf(f reflect.StructField) string {
+	key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return key
 }
 
-var keyCache sync.Map
-
-// keysOf lists a struct's keys in the order of its fields.
-func keysOf(t reflect.Type) []string {
-	if keys, ok := keyCache.Load(t); ok {
-		return keys.([]string)
+func keysIn(fields []field) []string {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = f.key
 	}
-	keys := make([]string, t.NumField())
-	for i := range keys {
-		keys[i], _, _ = strings.Cut(t.Field(i).Tag.Get("json"), ",")
-	}
-	keyCache.Store(t, keys)
 	return keys
 }
 
-// givenKeys lists the keys of a struct that have a value.
-func givenKeys(object any) []string {
-	v := reflect.ValueOf(object)
-	var given []string
-	for i, key := range keysOf(v.Type()) {
-		if !v.Field(i).IsZero() {
-			given = append(given, key)
-		}
+// keysOf lists the keys that a struct takes. A load balancer takes those of every type.
+func keysOf(t reflect.Type) []string {
+	if t == reflect.TypeFor[LoadBalancer]() {
+		return balancerKeys()
 	}
-	return given
+	return keysIn(fieldsOf(t))
 }
 
-// checkVariant checks an object's type, that it has that type's keys and no other's, and its
-// fixed choices. It reports whether the type is known.
-func checkVariant(at place, object any, typeName string) bool {
+var balancerKeys = sync.OnceValue(func() []string {
+	keys := keysIn(fieldsOf(reflect.TypeFor[LoadBalancer]()))
+	for _, f := range SettingsFields() {
+		keys = append(keys, keyOf(f))
+	}
+	return keys
+})
+
+// keyValue is a key that has a value.
+type keyValue struct {
+	key   string
+	value reflect.Value
+}
+
+// given lists the keys of a struct that have a value, in the order in which they are written.
+func given(object any) []keyValue {
 	v := reflect.ValueOf(object)
-	variants := Variants(v.Type())
-	typesWith := func(key string) (types []string) {
-		for _, other := range variants {
-			if slices.Contains(other.Keys, key) {
-				types = append(types, other.Type)
-			}
-		}
-		return types
+	all := appendGiven(nil, v, fieldsOf(v.Type()))
+	if b, ok := object.(LoadBalancer); ok && b.Settings != nil {
+		settings := reflect.ValueOf(b.Settings)
+		t, _ := typeNamed(b.Settings.describe().name)
+		all = appendGiven(all, reflect.Indirect(settings), t.fields)
 	}
-	variant, known := variantNamed(variants, typeName)
-	if !known {
-		if typeName == "" {
-			at.key("type").fail("is required; add one of %s", either(typesWith("type")))
-		} else {
-			at.key("type").oneOf(typeName, typesWith("type"))
-		}
-		return false
-	}
-	given := givenKeys(object)
-	for _, key := range given {
-		if !slices.Contains(variant.Keys, key) {
-			at.key(key).fail("is a key of type %s, not of %s; remove it", either(typesWith(key)), typeName)
-		} else if choices := variant.Choices[key]; choices != nil {
-			at.key(key).oneOf(v.Field(slices.Index(keysOf(v.Type()), key)).String(), choices)
+	return all
+}
+
+func appendGiven(all []keyValue, object reflect.Value, fields []field) []keyValue {
+	for _, f := range fields {
+		v := object.FieldByIndex(f.Index)
+		empty := v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
+		if !empty {
+			all = append(all, keyValue{f.key, v})
 		}
 	}
-	for _, key := range variant.Required {
-		if !slices.Contains(given, key) {
-			at.key(key).fail("is required for type %s; add it", typeName)
-		}
-	}
-	return true
+	return all
+}
+
+func isGiven(all []keyValue, key string) bool {
+	return slices.ContainsFunc(all, func(g keyValue) bool { return g.key == key })
 }

@@ -30,10 +30,8 @@ func toNode(v reflect.Value) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.MappingNode}
 	switch v.Kind() {
 	case reflect.Struct:
-		for i, key := range keysOf(v.Type()) {
-			if !v.Field(i).IsZero() {
-				n.Content = append(n.Content, textNode(key), toNode(v.Field(i)))
-			}
+		for _, g := range given(v.Interface()) {
+			n.Content = append(n.Content, textNode(g.key), toNode(g.value))
 		}
 	case reflect.Map:
 		keys := v.MapKeys()

@@ -84,8 +84,14 @@ func TestReadsAFile(t *testing.T) {
 		},
 		GreenWeight: new(10),
 		LoadBalancers: []route.LoadBalancer{{
-			Type: "alb", ListenerARN: arns.Replace("$ALB"), Hosts: []string{"web.example.com"}, Protocol: "HTTPS",
-			HealthCheckMatcher: "200", DeregistrationDelay: new(route.Duration(90 * time.Second)),
+			Type: "alb",
+			Settings: route.ALB{
+				AWSCommon:          route.AWSCommon{DeregistrationDelay: new(route.Duration(90 * time.Second))},
+				AWSListener:        route.AWSListener{ListenerARN: arns.Replace("$ALB")},
+				AWSWeighted:        route.AWSWeighted{Protocol: "HTTPS"},
+				ALBRule:            route.ALBRule{Hosts: []string{"web.example.com"}},
+				HealthCheckMatcher: "200",
+			},
 		}},
 	}}}, mustParse(t, clean))
 }
@@ -132,7 +138,7 @@ func TestOtherSpellingsGiveTheCleanResult(t *testing.T) {
 
 func TestAttributesKeepTheirCaseExceptForBooleans(t *testing.T) {
 	file := mustParse(t, clean+"        attributes: {a.enabled: True, a.cookie_name: SessionID}\n")
-	assert.Equal(t, map[string]string{"a.enabled": "true", "a.cookie_name": "SessionID"}, file.Routes[0].LoadBalancers[0].Attributes)
+	assert.Equal(t, map[string]string{"a.enabled": "true", "a.cookie_name": "SessionID"}, file.Routes[0].LoadBalancers[0].AWS().Attributes)
 }
 
 func TestReadsEveryJSONEscape(t *testing.T) {

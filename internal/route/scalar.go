@@ -70,43 +70,12 @@ func number(key, text string) (float64, bool) {
 
 func finite(n float64) bool { return !math.IsNaN(n) && !math.IsInf(n, 0) }
 
-// spellings gives the one spelling of the values in which letter case and spaces mean nothing.
+// spellings gives the one spelling of the values in which letter case and spaces mean nothing. Each type
+// of load balancer has more.
 var spellings = map[string]func(string) string{
-	"type":                  strings.ToLower,
-	"service_kind":          strings.ToLower,
-	"datacenters":           strings.ToLower,
-	"hosts":                 strings.ToLower,
-	"target_type":           strings.ToLower,
-	"ip_address_type":       strings.ToLower,
-	"stickiness_type":       strings.ToLower,
-	"target_failover":       strings.ToLower,
-	"health_check_port":     strings.ToLower,
-	"vpc_id":                strings.ToLower,
-	"protocol":              strings.ToUpper,
-	"protocol_version":      strings.ToUpper,
-	"health_check_protocol": strings.ToUpper,
-	"project":               strings.ToLower,
-	"service_account":       strings.ToLower,
-	"ip_protocol":           strings.ToUpper,
-	"ip_version":            strings.ToUpper,
-	"load_balancing_scheme": strings.ToUpper,
-	"port_range":            func(s string) string { return strings.ReplaceAll(s, " ", "") },
-	"workload_identity_provider": func(s string) string {
-		return strings.TrimPrefix(strings.TrimPrefix(s, "https:"), "//iam.googleapis.com/")
-	},
-	"health_check_matcher": func(s string) string { return strings.ReplaceAll(s, " ", "") },
-	"attributes": func(s string) string {
-		if lower := strings.ToLower(s); lower == "true" || lower == "false" {
-			return lower
-		}
-		return s
-	},
-	"listener_rule_arn": func(s string) string {
-		if strings.EqualFold(s, DefaultRule) {
-			return DefaultRule
-		}
-		return s
-	},
+	"type":         strings.ToLower,
+	"service_kind": strings.ToLower,
+	"datacenters":  strings.ToLower,
 	"address": func(s string) string {
 		if form, key, ok := strings.Cut(s, ":"); ok {
 			return strings.ToLower(strings.TrimSpace(form)) + ":" + strings.TrimSpace(key)
@@ -115,9 +84,20 @@ var spellings = map[string]func(string) string{
 	},
 }
 
+func withoutSpaces(s string) string { return strings.ReplaceAll(s, " ", "") }
+
+func spellingOf(key string) func(string) string {
+	for _, t := range registeredTypes() {
+		if respell := t.spellings[key]; respell != nil {
+			return respell
+		}
+	}
+	return spellings[key]
+}
+
 // normalise respells a text field, or each text in a list or a map.
 func normalise(key string, field reflect.Value) {
-	respell := spellings[key]
+	respell := spellingOf(key)
 	switch {
 	case respell == nil:
 	case field.Kind() == reflect.String:

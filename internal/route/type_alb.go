@@ -6,6 +6,12 @@ import (
 	"strings"
 )
 
+// TypeALB is a listener rule of an Application Load Balancer.
+const TypeALB = "alb"
+
+// DefaultRule as listener_rule_arn names the listener's default action.
+const DefaultRule = "default"
+
 const (
 	maxPriority = 50000
 	// maxConditionValues is AWS's limit on the values, and on the wildcards, of one rule.
@@ -19,31 +25,61 @@ var (
 	headerValueForm = newForm(`[ -~]+`, 128, "printable ASCII")
 )
 
-func albType() balancerType {
-	return balancerType{
-		Variant: Variant{
-			Type: TypeALB,
-			Keys: slices.Concat(awsKeys, listenerKeys, []string{
-				"listener_rule_arn", "listener_rule_priority", "hosts", "paths", "headers", "preview", "enable_stickiness",
-				"stickiness_duration", "protocol", "protocol_version", "ip_address_type", "health_check_matcher", "slow_start", "blue_tags",
-			}),
-			Required: []string{"listener_arn"},
-			Choices: map[string][]string{
-				"protocol":              {"HTTP", "HTTPS"},
-				"protocol_version":      {"HTTP1", "HTTP2", "GRPC"},
-				"health_check_protocol": {"HTTP", "HTTPS"},
-				"target_type":           targetTypes,
-				"ip_address_type":       ipAddressTypes,
-			},
-		},
-		weighted: true, requestMetrics: true, aws: true,
-		identity: "listener_arn",
-		check:    checkALB,
-		claims:   albClaims,
+// ALB is the settings of type alb.
+type ALB struct {
+	AWSCommon
+	AWSListener
+	AWSWeighted
+	ALBRule
+	ProtocolVersion    string    `json:"protocol_version,omitempty"`
+	HealthCheckMatcher string    `json:"health_check_matcher,omitempty"`
+	SlowStart          *Duration `json:"slow_start,omitempty"`
+}
+
+// ALBRule holds the keys that name or shape an ALB's listener rule.
+type ALBRule struct {
+	ListenerRuleARN      string              `json:"listener_rule_arn,omitempty"`
+	ListenerRulePriority *int                `json:"listener_rule_priority,omitempty"`
+	Hosts                []string            `json:"hosts,omitempty"`
+	Paths                []string            `json:"paths,omitempty"`
+	Headers              map[string][]string `json:"headers,omitempty"`
+	StickinessDuration   *Duration           `json:"stickiness_duration,omitempty"`
+	Preview              *Preview            `json:"preview,omitempty"`
+}
+
+// Preview is a rule that reaches the new side whatever its weight.
+type Preview struct {
+	Header               string `json:"header"`
+	Value                string `json:"value"`
+	ListenerRulePriority int    `json:"listener_rule_priority"`
+}
+
+func (ALB) describe() balancerType { return albType }
+
+var albType = balancerType{
+	name: TypeALB, identity: "listener_arn", required: []string{"listener_arn"}, blueKey: "blue_target_group_arn",
+	order: awsOrder, spellings: awsSpellings, requestMetrics: true,
+	choices: map[string][]string{
+		"protocol":              {"HTTP", "HTTPS"},
+		"protocol_version":      {"HTTP1", "HTTP2", "GRPC"},
+		"health_check_protocol": {"HTTP", "HTTPS"},
+		"target_type":           targetTypes,
+		"ip_address_type":       ipAddressTypes,
+	},
+}
+
+func (s ALB) aws() AWS {
+	return AWS{
+		AWSCommon: s.AWSCommon, AWSListener: s.AWSListener, AWSWeighted: s.AWSWeighted, ALBRule: s.ALBRule,
+		ProtocolVersion: s.ProtocolVersion, HealthCheckMatcher: s.HealthCheckMatcher, SlowStart: s.SlowStart,
 	}
 }
 
-func checkALB(at place, r Route, b LoadBalancer) {
+func (ALB) weighted() bool    { return true }
+func (s ALB) namesBlue() bool { return s.BlueTargetGroupARN != "" }
+
+func (s ALB) check(at place, r Route) {
+	b := NewLoadBalancer(s).AWS()
 	checkAWS(at, r, b)
 	checkHealthTiming(at, r, b, 30, false)
 	switch {
@@ -66,8 +102,8 @@ func checkALB(at place, r Route, b LoadBalancer) {
 	}
 }
 
-func checkExistingRule(at place, b LoadBalancer) {
-	at.refuse(b, "cannot be combined with listener_rule_arn, as an existing rule keeps its own conditions and priority; remove one of them",
+func checkExistingRule(at place, b AWS) {
+	at.refuse(b.Settings, "cannot be combined with listener_rule_arn, as an existing rule keeps its own conditions and priority; remove one of them",
 		"hosts", "paths", "headers", "listener_rule_priority")
 	if b.ListenerRuleARN == DefaultRule {
 		return
@@ -79,7 +115,7 @@ func checkExistingRule(at place, b LoadBalancer) {
 	}
 }
 
-func checkNewRule(at place, b LoadBalancer) {
+func checkNewRule(at place, b AWS) {
 	at.key("listener_rule_priority").between(b.ListenerRulePriority, 1, maxPriority)
 	at.key("hosts").eachMatches(b.Hosts, hostForm)
 	at.key("paths").eachMatches(b.Paths, pathForm)
@@ -117,7 +153,7 @@ func checkHeaderName(at place, name string) {
 	}
 }
 
-func checkPreview(at place, r Route, b LoadBalancer) {
+func checkPreview(at place, r Route, b AWS) {
 	if !r.HasBlue() {
 		at.fail(needsBlue)
 	}
@@ -136,7 +172,7 @@ func checkPreview(at place, r Route, b LoadBalancer) {
 	}
 }
 
-func checkALBStickiness(at place, r Route, b LoadBalancer) {
+func checkALBStickiness(at place, r Route, b AWS) {
 	sticky := Or(b.EnableStickiness, false)
 	at.key("stickiness_duration").seconds(b.StickinessDuration, 1, 604800)
 	if !r.HasBlue() {
@@ -144,7 +180,7 @@ func checkALBStickiness(at place, r Route, b LoadBalancer) {
 		if sticky {
 			at.key("enable_stickiness").fail(oneGroup)
 		}
-		at.refuse(b, oneGroup, "stickiness_duration")
+		at.refuse(b.Settings, oneGroup, "stickiness_duration")
 		return
 	}
 	attributes := at.key("attributes")
@@ -156,7 +192,8 @@ func checkALBStickiness(at place, r Route, b LoadBalancer) {
 	}
 }
 
-func albClaims(at place, r Route, b LoadBalancer) []claim {
+func (s ALB) claims(at place, r Route) []claim {
+	b := NewLoadBalancer(s).AWS()
 	priority := func(at place, n int) claim {
 		return claim{
 			at: at.key("listener_rule_priority"), id: fmt.Sprint(b.ListenerARN, " ", n),

@@ -2,7 +2,6 @@ package route
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -28,33 +27,40 @@ var (
 	azureTagValueForm = newForm(`\PC+`, 256, "printable characters")
 )
 
-func azureType() balancerType {
-	required := []string{"load_balancer_id", "backend_pool", "tenant_id", "client_id"}
-	return balancerType{
-		Variant: Variant{
-			Type:     TypeAzure,
-			Keys:     slices.Concat(commonKeys, required, []string{"virtual_network_id", "lb_tags"}),
-			Required: required,
-		},
-		identity: "backend_pool",
-		key:      azureKey,
-		label:    func(b LoadBalancer) string { return path.Base(b.LoadBalancerID) + "/" + b.BackendPool },
-		check:    checkAzure,
-		claims: func(at place, _ Route, b LoadBalancer) []claim {
-			return []claim{{at: at.key("backend_pool"), id: azureKey(b), what: "this backend pool", remedy: "use another pool, or merge the routes"}}
-		},
-	}
+// Azure is the settings of type azure.
+type Azure struct {
+	LBTags           map[string]string `json:"lb_tags,omitempty"`
+	LoadBalancerID   string            `json:"load_balancer_id,omitempty"`
+	BackendPool      string            `json:"backend_pool,omitempty"`
+	VirtualNetworkID string            `json:"virtual_network_id,omitempty"`
+	TenantID         string            `json:"tenant_id,omitempty"`
+	ClientID         string            `json:"client_id,omitempty"`
 }
 
-// azureKey is the pool's resource ID. Azure ignores its letter case.
-func azureKey(b LoadBalancer) string {
+func (Azure) describe() balancerType { return azureType }
+
+var azureType = balancerType{
+	name: TypeAzure, identity: "backend_pool", required: []string{"load_balancer_id", "backend_pool", "tenant_id", "client_id"},
+}
+
+// key is the pool's resource ID. Azure ignores its letter case.
+func (b Azure) key() string {
 	if b.LoadBalancerID == "" || b.BackendPool == "" {
 		return ""
 	}
 	return strings.ToLower(b.LoadBalancerID + "/backendAddressPools/" + b.BackendPool)
 }
 
-func checkAzure(at place, _ Route, b LoadBalancer) {
+func (b Azure) cloudName() string { return path.Base(b.LoadBalancerID) + "/" + b.BackendPool }
+
+func (Azure) weighted() bool  { return false }
+func (Azure) namesBlue() bool { return false }
+
+func (b Azure) claims(at place, _ Route) []claim {
+	return []claim{{at: at.key("backend_pool"), id: b.key(), what: "this backend pool", remedy: "use another pool, or merge the routes"}}
+}
+
+func (b Azure) check(at place, _ Route) {
 	at.key("load_balancer_id").matches(b.LoadBalancerID, azureBalancerForm)
 	at.key("backend_pool").matches(b.BackendPool, azurePoolForm)
 	at.key("virtual_network_id").matches(b.VirtualNetworkID, azureNetworkForm)

@@ -3,7 +3,6 @@ package route
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -32,28 +31,45 @@ var (
 	endpointGroupForm = newForm(googleRoot+`zones/`+googleName+`/networkEndpointGroups/`+googleName, 300, "a link that ends in zones/ZONE/networkEndpointGroups/NAME")
 )
 
-func gcpType() balancerType {
-	required := []string{"project", "workload_identity_provider", "green_backend_service", "green_endpoint_groups"}
-	return balancerType{
-		Variant: Variant{
-			Type: TypeGCP,
-			Keys: slices.Concat(commonKeys, required, []string{
-				"service_account", "url_map", "path_matcher", "route_rule_priority", "blue_backend_service", "blue_endpoint_groups", "forwarding_rule",
-			}),
-			Required: required,
-		},
-		splits:   func(b LoadBalancer) bool { return b.URLMap != "" },
-		identity: "green_backend_service",
-		key:      gcpKey,
-		label:    gcpLabel,
-		check:    checkGCP,
-		claims:   gcpClaims,
-	}
+// GCP is the settings of type gcp.
+type GCP struct {
+	Project                  string          `json:"project,omitempty"`
+	WorkloadIdentityProvider string          `json:"workload_identity_provider,omitempty"`
+	ServiceAccount           string          `json:"service_account,omitempty"`
+	URLMap                   string          `json:"url_map,omitempty"`
+	PathMatcher              string          `json:"path_matcher,omitempty"`
+	RouteRulePriority        *int            `json:"route_rule_priority,omitempty"`
+	BlueBackendService       string          `json:"blue_backend_service,omitempty"`
+	GreenBackendService      string          `json:"green_backend_service,omitempty"`
+	BlueEndpointGroups       []string        `json:"blue_endpoint_groups,omitempty"`
+	GreenEndpointGroups      []string        `json:"green_endpoint_groups,omitempty"`
+	ForwardingRule           *ForwardingRule `json:"forwarding_rule,omitempty"`
 }
+
+func (GCP) describe() balancerType { return gcpType }
+
+var gcpType = balancerType{
+	name: TypeGCP, identity: "green_backend_service", blueKey: "blue_backend_service", weightsKey: "url_map",
+	required: []string{"project", "workload_identity_provider", "green_backend_service", "green_endpoint_groups"},
+	spellings: map[string]func(string) string{
+		"project":               strings.ToLower,
+		"service_account":       strings.ToLower,
+		"ip_protocol":           strings.ToUpper,
+		"ip_version":            strings.ToUpper,
+		"load_balancing_scheme": strings.ToUpper,
+		"port_range":            withoutSpaces,
+		"workload_identity_provider": func(s string) string {
+			return strings.TrimPrefix(strings.TrimPrefix(s, "https:"), "//iam.googleapis.com/")
+		},
+	},
+}
+
+func (b GCP) weighted() bool  { return b.URLMap != "" }
+func (b GCP) namesBlue() bool { return b.weighted() && b.BlueBackendService != "" }
 
 // GoogleLink spells a name, a partial link or a URL as a link from projects/ onward. A bare name is
 // taken to be in a global collection of the entry's project.
-func (b LoadBalancer) GoogleLink(collection, text string) string {
+func (b GCP) GoogleLink(collection, text string) string {
 	if _, rest, isURL := strings.Cut(text, "://"); isURL {
 		if _, rest, found := strings.Cut(rest, "/projects/"); found {
 			return "projects/" + rest
@@ -68,8 +84,8 @@ func (b LoadBalancer) GoogleLink(collection, text string) string {
 	return "projects/" + b.Project + "/" + text
 }
 
-// gcpKey is the place in the URL map, or without one the backend service.
-func gcpKey(b LoadBalancer) string {
+// key is the place in the URL map, or without one the backend service.
+func (b GCP) key() string {
 	if b.URLMap == "" {
 		return b.GoogleLink("backendServices", b.GreenBackendService)
 	}
@@ -83,14 +99,14 @@ func gcpKey(b LoadBalancer) string {
 	return key
 }
 
-func gcpLabel(b LoadBalancer) string {
+func (b GCP) cloudName() string {
 	if b.URLMap == "" {
 		return path.Base(b.GreenBackendService)
 	}
 	return path.Base(b.URLMap)
 }
 
-func checkGCP(at place, r Route, b LoadBalancer) {
+func (b GCP) check(at place, r Route) {
 	at.key("project").matches(b.Project, googleProjectForm)
 	at.key("workload_identity_provider").matches(b.WorkloadIdentityProvider, googleProviderForm)
 	at.key("service_account").matches(b.ServiceAccount, googleAccountForm)
@@ -127,7 +143,7 @@ func checkGCP(at place, r Route, b LoadBalancer) {
 	}
 }
 
-func checkGoogleLink(at place, b LoadBalancer, text string, f form) {
+func checkGoogleLink(at place, b GCP, text string, f form) {
 	switch {
 	case strings.Contains("/"+text, "/regions/"):
 		at.fail("is regional, and type gcp manages only global load balancers; use %s", f.wanted)
@@ -138,14 +154,14 @@ func checkGoogleLink(at place, b LoadBalancer, text string, f form) {
 	}
 }
 
-func gcpClaims(at place, _ Route, b LoadBalancer) (claims []claim) {
+func (b GCP) claims(at place, _ Route) (claims []claim) {
 	add := func(at place, id, what string) {
 		if id != "" {
 			claims = append(claims, claim{at: at, id: id, what: "this " + what, remedy: "name another"})
 		}
 	}
 	if b.URLMap != "" {
-		add(at.key("url_map"), gcpKey(b), "place in the URL map")
+		add(at.key("url_map"), b.key(), "place in the URL map")
 	}
 	side := func(name, service string, groups []string) {
 		add(at.key(name+"_backend_service"), b.GoogleLink("backendServices", service), "backend service")

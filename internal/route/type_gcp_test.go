@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"canarysync/internal/route"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -39,7 +41,7 @@ func TestEverySpellingOfAGoogleLinkIsOneKey(t *testing.T) {
 
 func TestGCPValuesAreTakenAsPeopleTypeThem(t *testing.T) {
 	entry := gcpRule("port_range: 80, ip_protocol: tcp, ip_version: IPv4, load_balancing_scheme: internal_self_managed, ip_address: 0.0.0.0")
-	b := mustParse(t, scenario{balancers: strings.Replace(entry, gcpProvider, "//iam.googleapis.com/"+gcpProvider, 1)}.file()).Routes[0].LoadBalancers[0]
+	b := mustParse(t, scenario{balancers: strings.Replace(entry, gcpProvider, "//iam.googleapis.com/"+gcpProvider, 1)}.file()).Routes[0].LoadBalancers[0].Settings.(route.GCP)
 	assert.Equal(t, gcpProvider, b.WorkloadIdentityProvider)
 	f := b.ForwardingRule
 	assert.Equal(t, []string{"80", "TCP", "IPV4", "INTERNAL_SELF_MANAGED"}, []string{f.PortRange, f.IPProtocol, f.IPVersion, f.LoadBalancingScheme})

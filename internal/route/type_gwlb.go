@@ -1,28 +1,44 @@
 package route
 
-import "slices"
+// TypeGWLB is the listener of a Gateway Load Balancer.
+const TypeGWLB = "gwlb"
 
-func gwlbType() balancerType {
-	return balancerType{
-		Variant: Variant{
-			Type:     TypeGWLB,
-			Keys:     slices.Concat(awsKeys, listenerKeys, []string{"stickiness_type", "target_failover"}),
-			Required: []string{"listener_arn"},
-			Choices: map[string][]string{
-				"stickiness_type":       {"source_ip_dest_ip_proto", "source_ip_dest_ip"},
-				"target_failover":       {"rebalance", "no_rebalance"},
-				"health_check_protocol": checkProtocols,
-				"target_type":           targetTypes,
-			},
-		},
-		aws:      true,
-		identity: "listener_arn",
-		check:    checkGWLB,
-		claims:   defaultActionClaims,
-	}
+// GWLB is the settings of type gwlb.
+type GWLB struct {
+	AWSCommon
+	AWSListener
+	StickinessType string `json:"stickiness_type,omitempty"`
+	TargetFailover string `json:"target_failover,omitempty"`
 }
 
-func checkGWLB(at place, r Route, b LoadBalancer) {
+func (GWLB) describe() balancerType { return gwlbType }
+
+var gwlbType = balancerType{
+	name: TypeGWLB, identity: "listener_arn", required: []string{"listener_arn"},
+	order: awsOrder, spellings: awsSpellings,
+	choices: map[string][]string{
+		"stickiness_type":       {"source_ip_dest_ip_proto", "source_ip_dest_ip"},
+		"target_failover":       {"rebalance", "no_rebalance"},
+		"health_check_protocol": checkProtocols,
+		"target_type":           targetTypes,
+	},
+}
+
+func (s GWLB) aws() AWS {
+	return AWS{AWSCommon: s.AWSCommon, AWSListener: s.AWSListener, StickinessType: s.StickinessType, TargetFailover: s.TargetFailover}
+}
+
+func (GWLB) weighted() bool { return false }
+
+// namesBlue is false because a blue group here is only the placeholder that the listener was created with.
+func (GWLB) namesBlue() bool { return false }
+
+func (s GWLB) claims(at place, r Route) []claim {
+	return defaultActionClaims(at, r, NewLoadBalancer(s).AWS())
+}
+
+func (s GWLB) check(at place, r Route) {
+	b := NewLoadBalancer(s).AWS()
 	checkAWS(at, r, b)
 	checkHealthTiming(at, r, b, 10, true)
 	refuseStickinessAttributes(at, b, "stickiness_type")

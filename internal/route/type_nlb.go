@@ -1,33 +1,49 @@
 package route
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
-func nlbType() balancerType {
-	return balancerType{
-		Variant: Variant{
-			Type: TypeNLB,
-			Keys: slices.Concat(awsKeys, listenerKeys, []string{
-				"protocol", "ip_address_type", "health_check_matcher", "enable_stickiness", "proxy_protocol", "preserve_client_ip", "blue_tags",
-			}),
-			Required: []string{"listener_arn"},
-			Choices: map[string][]string{
-				"protocol":              {"TCP", "UDP", "TCP_UDP", "TLS"},
-				"health_check_protocol": checkProtocols,
-				"target_type":           targetTypes,
-				"ip_address_type":       ipAddressTypes,
-			},
-		},
-		weighted: true, aws: true,
-		identity: "listener_arn",
-		check:    checkNLB,
-		claims:   defaultActionClaims,
+// TypeNLB is a listener of a Network Load Balancer.
+const TypeNLB = "nlb"
+
+// NLB is the settings of type nlb.
+type NLB struct {
+	AWSCommon
+	AWSListener
+	AWSWeighted
+	HealthCheckMatcher string `json:"health_check_matcher,omitempty"`
+	ProxyProtocol      *bool  `json:"proxy_protocol,omitempty"`
+	PreserveClientIP   *bool  `json:"preserve_client_ip,omitempty"`
+}
+
+func (NLB) describe() balancerType { return nlbType }
+
+var nlbType = balancerType{
+	name: TypeNLB, identity: "listener_arn", required: []string{"listener_arn"}, blueKey: "blue_target_group_arn",
+	order: awsOrder, spellings: awsSpellings,
+	choices: map[string][]string{
+		"protocol":              {"TCP", "UDP", "TCP_UDP", "TLS"},
+		"health_check_protocol": checkProtocols,
+		"target_type":           targetTypes,
+		"ip_address_type":       ipAddressTypes,
+	},
+}
+
+func (s NLB) aws() AWS {
+	return AWS{
+		AWSCommon: s.AWSCommon, AWSListener: s.AWSListener, AWSWeighted: s.AWSWeighted,
+		HealthCheckMatcher: s.HealthCheckMatcher, ProxyProtocol: s.ProxyProtocol, PreserveClientIP: s.PreserveClientIP,
 	}
 }
 
-func checkNLB(at place, r Route, b LoadBalancer) {
+func (NLB) weighted() bool    { return true }
+func (s NLB) namesBlue() bool { return s.BlueTargetGroupARN != "" }
+
+func (s NLB) claims(at place, r Route) []claim {
+	return defaultActionClaims(at, r, NewLoadBalancer(s).AWS())
+}
+
+func (s NLB) check(at place, r Route) {
+	b := NewLoadBalancer(s).AWS()
 	checkAWS(at, r, b)
 	checkHealthTiming(at, r, b, 30, true)
 	checkMatcher(at, b, nlbCodes)

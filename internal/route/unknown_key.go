@@ -11,14 +11,14 @@ import (
 // unknownKey reports a key, and returns the one that was surely meant, if any. A wrong guess costs
 // more than none, so it names a key only for a slip of spelling or of indentation, or a short form.
 func unknownKey(at place, p pair, in reflect.Type, siblings []pair) string {
-	given := func(key string) int { return slices.IndexFunc(siblings, func(s pair) bool { return s.key == key }) }
+	indexOf := func(key string) int { return slices.IndexFunc(siblings, func(s pair) bool { return s.key == key }) }
 	fail := func(format string, args ...any) { at.entry(p.key).failAt(p.line, format, args...) }
 	if in == reflect.TypeFor[ForwardingRule]() && slices.Contains(regionalKeys, p.key) {
 		fail("%s; remove it", onlyRegional)
 		return ""
 	}
 	keys := keysOf(in)
-	if i := given("type"); i >= 0 {
+	if i := indexOf("type"); i >= 0 {
 		if v, ok := variantNamed(Variants(in), strings.ToLower(resolve(siblings[i].value).Value)); ok {
 			keys = v.Keys
 		}
@@ -36,7 +36,7 @@ func unknownKey(at place, p pair, in reflect.Type, siblings []pair) string {
 		return ""
 	}
 	fail("unknown key; did you mean %s?", either(meant))
-	if len(meant) > 1 || given(meant[0]) >= 0 {
+	if len(meant) > 1 || indexOf(meant[0]) >= 0 {
 		return ""
 	}
 	return meant[0]

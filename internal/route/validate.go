@@ -69,7 +69,7 @@ func checkRoute(at place, r Route) {
 	checkBalancers(at.key("load_balancers"), r)
 	checkSafety(at.key("safety"), r.Safety)
 	checkTags(at.key("tags"), r.Tags)
-	if elsewhere := func(b LoadBalancer) bool { return b.Type == TypeGCP || b.Type == TypeAzure }; all(r.LoadBalancers, elsewhere) {
+	if all(r.LoadBalancers, outsideAWS) {
 		at.refuse(r, "go only on what is created in AWS, and this route has nothing there; remove this key", "tags")
 	}
 	if appliances := func(b LoadBalancer) bool { return b.Type == TypeGWLB }; all(r.LoadBalancers, appliances) && Or(r.Consul.Port, genevePort) != genevePort {
@@ -98,6 +98,12 @@ func all(balancers []LoadBalancer, test func(LoadBalancer) bool) bool {
 	return len(balancers) > 0 && !slices.ContainsFunc(balancers, func(b LoadBalancer) bool { return !test(b) })
 }
 
+// outsideAWS is false for an unknown type, which is an error of its own.
+func outsideAWS(b LoadBalancer) bool {
+	_, known := typeNamed(b.Type)
+	return known && !b.OnAWS()
+}
+
 const needsBlue = "needs a blue side, and without one green takes all traffic; add blue_target_group_arn or consul.blue, or remove this key"
 
 func checkWeight(at place, r Route) {
@@ -105,8 +111,8 @@ func checkWeight(at place, r Route) {
 		reason := needsBlue
 		if !r.Weighted() {
 			reason = "needs a blue side, and without one green takes all traffic; add " + keysThatFeedBlue(r.Consul) + ", or remove this key"
-		} else if r.LoadBalancers[0].Type == TypeGCP {
-			reason = strings.Replace(reason, "blue_target_group_arn", "blue_backend_service", 1)
+		} else if t, known := typeNamed(r.LoadBalancers[0].Type); known {
+			reason = strings.Replace(reason, "blue_target_group_arn", t.blueKey, 1)
 		}
 		at.refuse(r, reason, "green_weight", "weight_from", "rollout")
 		return
@@ -136,7 +142,7 @@ func checkSplit(at place, r Route, weight int) {
 		return
 	}
 	for _, b := range r.LoadBalancers {
-		if _, known := balancerTypeNamed(b.Type); known && !b.Weighted() {
+		if _, known := typeNamed(b.Type); known && !b.Weighted() {
 			at.fail("%d would split traffic, which %s cannot do; move all of it at once, with 100", weight, weightless(b))
 			return
 		}

@@ -1,10 +1,6 @@
 package route
 
-import (
-	"slices"
-
-	"canarysync/internal/route/promql"
-)
+import "canarysync/internal/route/promql"
 
 var checkTypes = []Variant{
 	{Type: CheckErrorRate, Keys: []string{"type", "name", "max_percent", "max_ratio"}},
@@ -124,21 +120,17 @@ func checkEvidence(at place, c Check, balancers []LoadBalancer) {
 	switch c.Type {
 	case CheckErrorRate, CheckLatency:
 		for _, b := range balancers {
-			if t, known := balancerTypeNamed(b.Type); known && !t.requestMetrics {
+			if t, known := typeNamed(b.Type); known && !t.requestMetrics {
 				at.fail("%s reads an ALB's request metrics, which type %s does not have; use a prometheus or alarm check", c.Type, b.Type)
 				return
 			}
-			if c.Type == CheckErrorRate && b.ProtocolVersion == "GRPC" {
+			if c.Type == CheckErrorRate && b.AWS().ProtocolVersion == "GRPC" {
 				at.fail("error_rate cannot see gRPC errors, which are sent as HTTP 200; use a prometheus or alarm check")
 				return
 			}
 		}
 	case CheckAlarm:
-		mayBeAWS := func(b LoadBalancer) bool {
-			t, known := balancerTypeNamed(b.Type)
-			return t.aws || !known
-		}
-		if len(balancers) > 0 && !slices.ContainsFunc(balancers, mayBeAWS) {
+		if all(balancers, outsideAWS) {
 			at.fail("alarm reads CloudWatch in the region of an AWS load balancer, and the route has none; use a prometheus check")
 		}
 	}

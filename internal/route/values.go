@@ -109,9 +109,9 @@ func (p place) secret(text string) {
 
 // refuse reports each of keys that object gives.
 func (p place) refuse(object any, reason string, keys ...string) {
-	for _, key := range givenKeys(object) {
-		if slices.Contains(keys, key) {
-			p.key(key).fail("%s", reason)
+	for _, g := range given(object) {
+		if slices.Contains(keys, g.key) {
+			p.key(g.key).fail("%s", reason)
 		}
 	}
 }

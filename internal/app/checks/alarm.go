@@ -63,9 +63,9 @@ func locate(reference string, sources []Source) (Place, string) {
 		switch {
 		case !onAWS:
 		case !byARN:
-			return Place{Region: balancer.region, RoleARN: source.LoadBalancer.RoleARN}, name
+			return Place{Region: balancer.region, RoleARN: source.LoadBalancer.AWS().RoleARN}, name
 		case balancer.account == alarm.account:
-			return Place{Region: alarm.region, RoleARN: source.LoadBalancer.RoleARN}, name
+			return Place{Region: alarm.region, RoleARN: source.LoadBalancer.AWS().RoleARN}, name
 		}
 	}
 	return Place{Region: alarm.region}, name

@@ -33,7 +33,10 @@ func minute(i int) time.Time { return start.Add(time.Duration(i) * time.Minute) 
 func source(name, region, account, role string) checks.Source {
 	prefix := "arn:aws:elasticloadbalancing:" + region + ":" + account + ":"
 	return checks.Source{
-		LoadBalancer: route.LoadBalancer{Type: route.TypeALB, Name: name, RoleARN: role, ListenerARN: prefix + "listener/app/main/1/2"},
+		LoadBalancer: route.LoadBalancer{Type: route.TypeALB, Name: name, Settings: route.ALB{
+			AWSCommon:   route.AWSCommon{RoleARN: role},
+			AWSListener: route.AWSListener{ListenerARN: prefix + "listener/app/main/1/2"},
+		}},
 		Outputs: map[string]string{
 			"load_balancer_arn":     prefix + "loadbalancer/app/main/1",
 			"target_group_arn":      prefix + "targetgroup/green/3",
@@ -179,14 +182,14 @@ func TestAnUnreadableLoadBalancerPreventsAPassButNotAFailure(t *testing.T) {
 	r.Sources = []checks.Source{east, west}
 	r.publish(east, 0, clean, clean)
 	r.publish(west, 0, clean, clean)
-	r.down[west.LoadBalancer.RoleARN] = true
+	r.down[west.LoadBalancer.AWS().RoleARN] = true
 	r.expect(minute(3), judge.Lacking, "west: throttled")
 
 	clear(r.down)
 	r.expect(minute(3), judge.Pass, "; west: 0 errors")
 	assert.Len(t, r.queries, 3, "only the one that failed is read again")
 
-	r.down[west.LoadBalancer.RoleARN] = true
+	r.down[west.LoadBalancer.AWS().RoleARN] = true
 	r.publish(east, 1, judge.Counts{Requests: 50, Errors: 50}, clean)
 	r.expect(minute(4), judge.Fail, "east: 50 errors")
 }
@@ -232,14 +235,14 @@ func TestAlarms(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRelease(t, route.Check{Type: route.CheckAlarm, Names: c.names})
 			r.Sources = []checks.Source{east, west}
-			r.down[west.LoadBalancer.RoleARN] = c.down
+			r.down[west.LoadBalancer.AWS().RoleARN] = c.down
 			r.alarms = map[checks.Place][]checks.Alarm{
 				{Region: "us-east-1"}: {
 					{Name: "ok", ARN: "arn:aws:cloudwatch:us-east-1:111111111111:alarm:ok", State: "OK"},
 					{Name: "firing", State: "ALARM", Reason: "Threshold crossed"},
 					{Name: "quiet", State: "INSUFFICIENT_DATA"},
 				},
-				{Region: "eu-west-1", RoleARN: west.LoadBalancer.RoleARN}: {{Name: "a:b", ARN: abroad, State: "OK"}},
+				{Region: "eu-west-1", RoleARN: west.LoadBalancer.AWS().RoleARN}: {{Name: "a:b", ARN: abroad, State: "OK"}},
 			}
 			r.expect(start, c.want, c.detail)
 		})

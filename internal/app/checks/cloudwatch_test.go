@@ -49,8 +49,11 @@ func newSite(t *testing.T, metricLag time.Duration) *site {
 	t.Cleanup(server.Close)
 	checker := checks.New(metrics.NewCloudWatch(tools.AWSConfig(server.URL, "test")), nil)
 	source := checks.Source{
-		LoadBalancer: route.LoadBalancer{Type: route.TypeALB, ListenerARN: listener, RoleARN: "arn:aws:iam::222222222222:role/sync"},
-		Outputs:      map[string]string{"load_balancer_arn": alb, "target_group_arn": s.green, "blue_target_group_arn": s.blue},
+		LoadBalancer: route.LoadBalancer{Type: route.TypeALB, Settings: route.ALB{
+			AWSCommon:   route.AWSCommon{RoleARN: "arn:aws:iam::222222222222:role/sync"},
+			AWSListener: route.AWSListener{ListenerARN: listener},
+		}},
+		Outputs: map[string]string{"load_balancer_arn": alb, "target_group_arn": s.green, "blue_target_group_arn": s.blue},
 	}
 	var ledger judge.Ledger
 	s.evaluate = func(list ...route.Check) (results []judge.Result) {

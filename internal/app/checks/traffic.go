@@ -87,7 +87,7 @@ func (c *Checker) judgeSource(ctx context.Context, checks []route.Check, source 
 func (c *Checker) read(ctx context.Context, checks []route.Check, source Source, side lb.Side, span judge.Span) (Traffic, error) {
 	groups := map[lb.Side]string{lb.Green: source.Outputs["target_group_arn"], lb.Blue: source.Outputs["blue_target_group_arn"]}
 	q := TrafficQuery{
-		RoleARN: source.LoadBalancer.RoleARN, LoadBalancer: source.Outputs["load_balancer_arn"],
+		RoleARN: source.LoadBalancer.AWS().RoleARN, LoadBalancer: source.Outputs["load_balancer_arn"],
 		New: groups[side], From: span.Start, To: span.End,
 	}
 	if q.LoadBalancer == "" || groups[lb.Green] == "" || groups[lb.Blue] == "" {

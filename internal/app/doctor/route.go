@@ -31,7 +31,7 @@ const (
 func (e exam) balancer(ctx context.Context, r control.Route, b route.LoadBalancer) bool {
 	session := e.Clouds.Open(r.Intent.Route, b, lb.Owner{Route: e.route, Stack: e.Stack.Name}, r.State.Balancers[b.Key()].Memo)
 	view, err := session.Read(ctx, lb.Request{Full: true, Preview: lb.Green, Leaving: r.Intent.Leave != plan.Stay})
-	if err != nil && b.RoleARN != "" && r.State.Report.Converged && !r.Pending() {
+	if err != nil && b.AWS().RoleARN != "" && r.State.Report.Converged && !r.Pending() {
 		e.note(b.Label(), Warn, "the stack's last pass read it, but you cannot, as when role_arn trusts only the stack: %v", err)
 		return false
 	}
@@ -52,8 +52,8 @@ func (e exam) balancer(ctx context.Context, r control.Route, b route.LoadBalance
 // quotas looks at each AWS load balancer once, however many routes and listeners it has.
 func (e exam) quotas(ctx context.Context, b route.LoadBalancer) {
 	key := b.Key()
-	if b.ListenerARN != "" {
-		key = path.Dir(b.ListenerARN)
+	if b.AWS().ListenerARN != "" {
+		key = path.Dir(b.AWS().ListenerARN)
 	}
 	if e.counted[key] || !arn.IsARN(key) {
 		return

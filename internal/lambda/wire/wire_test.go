@@ -55,7 +55,7 @@ func hostsCalled(t *testing.T, fips string) []string {
 	for _, destination := range message.Destinations(sinks) {
 		_ = notify.New(cfg, "", nil, nil, clock.Real{}).Send(ctx, sinks, destination, event.Event{Route: "web"})
 	}
-	balancer := route.LoadBalancer{Type: route.TypeALB, ListenerARN: "arn:aws:elasticloadbalancing:us-west-2:123456789012:listener/app/main/1/2"}
+	balancer := route.NewLoadBalancer(route.ALB{AWSListener: route.AWSListener{ListenerARN: "arn:aws:elasticloadbalancing:us-west-2:123456789012:listener/app/main/1/2"}})
 	_, _ = elb.New(cfg).Open(route.Route{Name: "web"}, balancer, lb.Owner{}, nil).Read(ctx, lb.Request{})
 
 	close(log)

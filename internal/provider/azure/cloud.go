@@ -57,9 +57,10 @@ func New(cfg aws.Config, opts Options) *Cloud {
 
 // Open starts one pass's dealings with one of a route's load balancers. It makes no call.
 func (c *Cloud) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, stored lb.Memo) lb.Session {
+	entry, _ := b.Settings.(route.Azure)
 	s := &session{
-		spec: spec{entry: b, owner: owner, port: route.Or(r.Consul.Port, 0)}, clock: c.opts.Clock,
-		connect: sync.OnceValues(func() (*api, error) { return c.connect(b) }),
+		spec: spec{entry: entry, owner: owner, port: route.Or(r.Consul.Port, 0)}, clock: c.opts.Clock,
+		connect: sync.OnceValues(func() (*api, error) { return c.connect(entry) }),
 	}
 	if json.Unmarshal(stored, &s.memo) != nil {
 		s.memo = memo{}
@@ -76,7 +77,7 @@ type api struct {
 	rules     *armnetwork.LoadBalancerLoadBalancingRulesClient
 }
 
-func (c *Cloud) connect(b route.LoadBalancer) (*api, error) {
+func (c *Cloud) connect(b route.Azure) (*api, error) {
 	id, err := arm.ParseResourceID(b.LoadBalancerID)
 	if err != nil {
 		return nil, fmt.Errorf("load_balancer_id is not a resource ID; copy it from the load balancer's properties: %w", err)

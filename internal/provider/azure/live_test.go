@@ -32,11 +32,11 @@ func TestLive(t *testing.T) {
 	cfg, err := config.LoadDefaultConfig(ctx)
 	require.NoError(t, err)
 	owner := lb.Owner{Route: "canarysync-live"}
-	session := azure.New(cfg, azure.Options{}).Open(route.Route{Name: owner.Route}, route.LoadBalancer{
-		Type: route.TypeAzure, LoadBalancerID: setting("LOAD_BALANCER_ID"), BackendPool: setting("BACKEND_POOL"),
+	session := azure.New(cfg, azure.Options{}).Open(route.Route{Name: owner.Route}, route.NewLoadBalancer(route.Azure{
+		LoadBalancerID: setting("LOAD_BALANCER_ID"), BackendPool: setting("BACKEND_POOL"),
 		VirtualNetworkID: setting("VIRTUAL_NETWORK_ID"), TenantID: setting("TENANT_ID"), ClientID: setting("CLIENT_ID"),
 		LBTags: map[string]string{"canarysync-live": "true"},
-	}, owner, nil)
+	}), owner, nil)
 
 	// until reads, and writes while Azure is idle, until the view is as wanted.
 	until := func(req lb.Request, done func(lb.View) bool, ops ...lb.Op) (view lb.View) {

@@ -10,6 +10,7 @@ import (
 
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/plan"
+	"canarysync/internal/route"
 	"canarysync/internal/testkit/azuresim"
 )
 
@@ -44,7 +45,9 @@ func TestTwoRoutesShareATagButDoNotFightOverIt(t *testing.T) {
 	f.start(1)
 	as := func(name, team string) {
 		f.define("", "lb_tags: {team: "+team+"}")
-		f.job.Intent.Route.Name, f.entry().BackendPool, f.job.State = name, name, record.State{}
+		pool := f.entry().Settings.(route.Azure)
+		pool.BackendPool = name
+		f.job.Intent.Route.Name, f.entry().Settings, f.job.State = name, pool, record.State{}
 	}
 	as("web", "shop")
 	f.converge()

@@ -26,7 +26,7 @@ const readLag = 15 * time.Second
 
 // spec is what the routes file asks of one pool. Its methods are pure.
 type spec struct {
-	entry route.LoadBalancer
+	entry route.Azure
 	owner lb.Owner
 	// port is consul.port, or 0.
 	port int

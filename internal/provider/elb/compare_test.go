@@ -16,15 +16,16 @@ import (
 
 const goldenListener = "arn:aws:elasticloadbalancing:us-east-1:111122223333:listener/app/front/50dc6c495c0c9188/f2f7dc8efc522ab2"
 
-func nameFor(routeName string, side lb.Side, b route.LoadBalancer) string {
-	b.ListenerARN = goldenListener
-	sp := spec{route: route.Route{Name: routeName}, entry: b}
+var onGolden = route.AWSListener{ListenerARN: goldenListener}
+
+func nameFor(routeName string, side lb.Side, settings route.Settings) string {
+	sp := spec{route: route.Route{Name: routeName}, entry: route.NewLoadBalancer(settings).AWS()}
 	return sp.groupName(side, sp.shape(listener{VPC: "vpc-0a1b2c3d", Protocol: "TCP"}))
 }
 
 // A different name here would make an upgrade replace every group in production.
 func TestGroupNamesNeverChange(t *testing.T) {
-	alb := route.LoadBalancer{Type: route.TypeALB}
+	alb := route.ALB{AWSListener: onGolden}
 	assert.Equal(t, []string{
 		"web-green-p17odoa489",
 		"web-blue-p17odoa489",
@@ -35,24 +36,26 @@ func TestGroupNamesNeverChange(t *testing.T) {
 	}, []string{
 		nameFor("web", lb.Green, alb),
 		nameFor("web", lb.Blue, alb),
-		nameFor("web", lb.Green, route.LoadBalancer{Type: route.TypeALB, Protocol: "HTTPS"}),
-		nameFor("web", lb.Green, route.LoadBalancer{Type: route.TypeNLB}),
-		nameFor("web", lb.Green, route.LoadBalancer{Type: route.TypeGWLB}),
+		nameFor("web", lb.Green, route.ALB{AWSListener: onGolden, AWSWeighted: route.AWSWeighted{Protocol: "HTTPS"}}),
+		nameFor("web", lb.Green, route.NLB{AWSListener: onGolden}),
+		nameFor("web", lb.Green, route.GWLB{AWSListener: onGolden}),
 		nameFor("payments_api.v2-eu-west", lb.Green, alb),
 	})
 	assert.Equal(t, record("4659v4deup"), recordOf([]string{checkPath, attrDelay}))
 }
 
 func TestSpellingOutADefaultKeepsTheName(t *testing.T) {
-	assert.Equal(t, nameFor("web", lb.Green, route.LoadBalancer{Type: route.TypeALB}), nameFor("web", lb.Green, route.LoadBalancer{
-		Type: route.TypeALB, Protocol: "HTTP", ProtocolVersion: "HTTP1", TargetType: "ip", IPAddressType: "ipv4", VPCID: "vpc-0a1b2c3d",
+	assert.Equal(t, nameFor("web", lb.Green, route.ALB{AWSListener: onGolden}), nameFor("web", lb.Green, route.ALB{
+		AWSListener:     route.AWSListener{ListenerARN: goldenListener, TargetType: "ip", VPCID: "vpc-0a1b2c3d"},
+		AWSWeighted:     route.AWSWeighted{Protocol: "HTTP", IPAddressType: "ipv4"},
+		ProtocolVersion: "HTTP1",
 	}))
 }
 
 func TestAnyRouteNameGivesADistinctValidGroupName(t *testing.T) {
 	seen := map[string]bool{}
 	for _, name := range []string{"a", "_", "-.-", "a__b", "a.b", "a_b", "fourteen-chars-x", strings.Repeat("x", 64), strings.Repeat("x", 63)} {
-		got := nameFor(name, lb.Green, route.LoadBalancer{Type: route.TypeALB})
+		got := nameFor(name, lb.Green, route.ALB{AWSListener: onGolden})
 		assert.Regexp(t, `^[A-Za-z0-9]+(-[A-Za-z0-9]+)+$`, got)
 		assert.LessOrEqual(t, len(got), 32)
 		assert.False(t, seen[got], got)
@@ -74,7 +77,7 @@ func TestARecordOfFiftyKeysFitsInATag(t *testing.T) {
 }
 
 func TestConditionsCompareWhateverTheirOrderAndCase(t *testing.T) {
-	want := spec{entry: route.LoadBalancer{Hosts: []string{"B.example.com", "a.example.com"}, Paths: []string{"/Api/*"}, Headers: map[string][]string{"X-Env": {"prod"}}}}
+	want := spec{entry: route.AWS{ALBRule: route.ALBRule{Hosts: []string{"B.example.com", "a.example.com"}, Paths: []string{"/Api/*"}, Headers: map[string][]string{"X-Env": {"prod"}}}}}
 	live := conditions{
 		headerCondition("x-env", "prod"),
 		{Field: new(fieldPath), Values: []string{"/Api/*"}},
@@ -109,19 +112,19 @@ func TestHealthStates(t *testing.T) {
 }
 
 func TestAShortIntervalBringsTheDefaultTimeoutDown(t *testing.T) {
-	b := route.LoadBalancer{Type: route.TypeALB, HealthCheckInterval: new(route.Duration(5 * time.Second))}
+	b := route.NewLoadBalancer(route.ALB{AWSCommon: route.AWSCommon{HealthCheckInterval: new(route.Duration(5 * time.Second))}}).AWS()
 	assert.Equal(t, "4", tune(b, shape{Protocol: "HTTP"}, true, nil, "").want[checkTimeout])
 }
 
 func TestAPathTurnsATCPCheckIntoHTTPButLeavesHTTPS(t *testing.T) {
-	b, sh := route.LoadBalancer{Type: route.TypeNLB, HealthCheckPath: "/up"}, shape{Protocol: "TCP"}
+	b, sh := route.NewLoadBalancer(route.NLB{AWSCommon: route.AWSCommon{HealthCheckPath: "/up"}}).AWS(), shape{Protocol: "TCP"}
 	assert.Equal(t, settings{checkPath: "/up", checkProtocol: "HTTP"}, tune(b, sh, false, settings{checkProtocol: "TCP"}, "").want)
 	assert.Equal(t, settings{checkPath: "/up"}, tune(b, sh, false, settings{checkProtocol: "HTTPS"}, "").want)
 }
 
 func TestADroppedAttributeWithNoKnownDefaultStaysRecorded(t *testing.T) {
 	past := recordOf([]string{"future.enabled", attrDelay})
-	got := tune(route.LoadBalancer{Type: route.TypeALB}, shape{Protocol: "HTTP"}, false, settings{"future.enabled": "true", attrDelay: "5"}, past)
+	got := tune(route.NewLoadBalancer(route.ALB{}).AWS(), shape{Protocol: "HTTP"}, false, settings{"future.enabled": "true", attrDelay: "5"}, past)
 	require.Equal(t, []string{"future.enabled"}, got.stuck)
 	assert.Equal(t, []lb.Change{{Key: attrDelay, From: "5", To: "300"}}, got.changes)
 	assert.Equal(t, past, got.before)

@@ -28,8 +28,10 @@ type world struct {
 
 	balancer, listener, blue string
 
-	route   route.Route
-	entry   *route.LoadBalancer
+	route route.Route
+	// entry is for tests to edit, and listed copies it to its place in route.
+	entry   *route.AWS
+	place   *route.LoadBalancer
 	owner   lb.Owner
 	req     lb.Request
 	memo    lb.Memo
@@ -58,7 +60,7 @@ func newWorld(t *testing.T, opts elbsim.Options) *world {
 	w.cloud = elb.New(config(w.sim.Transport()))
 	w.cloud.Clock = w.clock
 	w.route = route.Route{Name: "web", LoadBalancers: make([]route.LoadBalancer, 1, 2)}
-	w.entry = &w.route.LoadBalancers[0]
+	w.entry, w.place = &route.AWS{}, &w.route.LoadBalancers[0]
 	return w
 }
 
@@ -69,9 +71,8 @@ func (w *world) withALB() *world {
 	w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "edge"})
 	w.listener = w.sim.AddListener(w.balancer, "HTTPS", 443)
 	w.blue = w.sim.AddGroup(elbsim.Group{Name: "legacy"})
-	*w.entry = route.LoadBalancer{
-		Type: route.TypeALB, ListenerARN: w.listener, BlueTargetGroupARN: w.blue, Hosts: []string{"web.example.com"}, ListenerRulePriority: new(10),
-	}
+	*w.entry = entryOn(route.TypeALB, w.listener, w.blue)
+	w.entry.Hosts, w.entry.ListenerRulePriority = []string{"web.example.com"}, new(10)
 	return w
 }
 
@@ -80,7 +81,7 @@ func newNLB(t *testing.T, listenerProtocol, groupProtocol string) *world {
 	w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "edge", Type: elbsim.NLB})
 	w.blue = w.sim.AddGroup(elbsim.Group{Name: "legacy", Protocol: groupProtocol})
 	w.listener = w.sim.AddListener(w.balancer, listenerProtocol, 443, elbsim.ForwardTo(w.blue))
-	*w.entry = route.LoadBalancer{Type: route.TypeNLB, ListenerARN: w.listener, BlueTargetGroupARN: w.blue}
+	*w.entry = entryOn(route.TypeNLB, w.listener, w.blue)
 	return w
 }
 
@@ -90,7 +91,7 @@ func newGWLB(t *testing.T, opts elbsim.Options) *world {
 	w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "inspect", Type: elbsim.GWLB})
 	w.blue = w.sim.AddGroup(elbsim.Group{Name: "placeholder", Protocol: "GENEVE"})
 	w.listener = w.sim.AddListener(w.balancer, "", 0, elbsim.ForwardTo(w.blue))
-	*w.entry = route.LoadBalancer{Type: route.TypeGWLB, ListenerARN: w.listener, BlueTargetGroupARN: w.blue}
+	*w.entry = entryOn(route.TypeGWLB, w.listener, w.blue)
 	return w
 }
 
@@ -107,10 +108,10 @@ func (w *world) useRule(before ...elbsim.Action) string {
 }
 
 // other returns a world for a second route or listener in the same account.
-func (w *world) other(name string, b route.LoadBalancer) *world {
+func (w *world) other(name string, b route.AWS) *world {
 	o := *w
-	o.route = route.Route{Name: name, LoadBalancers: []route.LoadBalancer{b}}
-	o.entry, o.owner.Route, o.memo, o.listener = &o.route.LoadBalancers[0], name, nil, b.ListenerARN
+	o.route = route.Route{Name: name, LoadBalancers: []route.LoadBalancer{balancerOf(b)}}
+	o.entry, o.place, o.owner.Route, o.memo, o.listener = &b, &o.route.LoadBalancers[0], name, nil, b.ListenerARN
 	return &o
 }
 
@@ -118,7 +119,7 @@ func (w *world) other(name string, b route.LoadBalancer) *world {
 func (w *world) pass(full bool) lb.View {
 	w.Helper()
 	w.sim.ResetCalls()
-	w.session = w.cloud.Open(w.route, *w.entry, w.owner, w.memo)
+	w.session = w.cloud.Open(w.route, w.listed(), w.owner, w.memo)
 	w.req.Full = full
 	return w.read()
 }
@@ -221,7 +222,7 @@ func (w *world) converge() lb.View {
 		view = w.read()
 	}
 	require.Empty(w, outstanding(view))
-	fresh, err := w.cloud.Open(w.route, *w.entry, w.owner, nil).Read(w.Context(), w.req)
+	fresh, err := w.cloud.Open(w.route, w.listed(), w.owner, nil).Read(w.Context(), w.req)
 	require.NoError(w, err)
 	require.Empty(w, outstanding(fresh))
 	return view

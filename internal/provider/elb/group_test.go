@@ -45,7 +45,8 @@ func TestTheMoreSpecificTagWinsAndOnlyDroppedTagsGo(t *testing.T) {
 
 func TestRoutesShareTheLoadBalancersTags(t *testing.T) {
 	w := newALB(t)
-	shop := w.other("shop", route.LoadBalancer{Type: route.TypeALB, ListenerARN: w.listener, Hosts: []string{"shop.example.com"}})
+	shop := w.other("shop", entryOn(route.TypeALB, w.listener, ""))
+	shop.entry.Hosts = []string{"shop.example.com"}
 	team := func(name string) map[string]string { return map[string]string{"team": name} }
 	w.entry.LBTags, shop.entry.LBTags = team("edge"), team("edge")
 	w.converge()
@@ -73,7 +74,7 @@ func TestTwoListenersShareABlueGroupWithoutFlapping(t *testing.T) {
 	second := *w.entry
 	second.ListenerARN = w.sim.AddListener(w.balancer, "HTTP", 80)
 	w.entry.BlueTags, second.BlueTags = map[string]string{"a": "1"}, map[string]string{"a": "2", "b": "2"}
-	w.route.LoadBalancers = append(w.route.LoadBalancers, second)
+	w.route.LoadBalancers = append(w.route.LoadBalancers, balancerOf(second))
 	plain := w.other("web", second)
 	plain.route = w.route
 	assert.NotEqual(t, greenOf(w.converge()).Key, greenOf(plain.converge()).Key)
@@ -134,10 +135,9 @@ func (w *world) tuned() *world {
 // untune drops every setting and tag.
 func (w *world) untune() {
 	b := *w.entry
-	*w.entry = route.LoadBalancer{
-		Type: b.Type, ListenerARN: b.ListenerARN, BlueTargetGroupARN: b.BlueTargetGroupARN, ProtocolVersion: b.ProtocolVersion,
-		Hosts: b.Hosts, ListenerRulePriority: b.ListenerRulePriority, Preview: b.Preview,
-	}
+	*w.entry = entryOn(b.Type, b.ListenerARN, b.BlueTargetGroupARN)
+	w.entry.ProtocolVersion = b.ProtocolVersion
+	w.entry.ALBRule = route.ALBRule{Hosts: b.Hosts, ListenerRulePriority: b.ListenerRulePriority, Preview: b.Preview}
 }
 
 // outcome is what a world has come to, but for identifiers.

@@ -56,10 +56,10 @@ func (c *client) usage(ctx context.Context, b route.LoadBalancer) ([]Quota, erro
 	}
 	used := []Quota{{Name: "target-groups", Used: len(groups)}}
 	if b.Type == route.TypeTargetGroup {
-		targets, err := c.countTargets(ctx, b.GreenTargetGroupARN)
+		targets, err := c.countTargets(ctx, b.AWS().GreenTargetGroupARN)
 		return append(used, Quota{Name: "targets-per-target-group", Used: targets}), err
 	}
-	on, err := c.listener(ctx, b.ListenerARN)
+	on, err := c.listener(ctx, b.AWS().ListenerARN)
 	if err != nil {
 		return nil, err
 	}

@@ -223,7 +223,7 @@ func TestAnotherStacksResourcesShowTheirOwner(t *testing.T) {
 func TestErrorsAreShortAndNameTheAction(t *testing.T) {
 	w := newALB(t)
 	read := func() error {
-		_, err := w.cloud.Open(w.route, *w.entry, w.owner, nil).Read(t.Context(), lb.Request{})
+		_, err := w.cloud.Open(w.route, w.listed(), w.owner, nil).Read(t.Context(), lb.Request{})
 		return err
 	}
 	w.fail("DescribeRules", elbsim.Fault{Code: "Throttling"})
@@ -254,7 +254,7 @@ func TestQuotasCountWhatIsInUse(t *testing.T) {
 	w.sim.AddTargets(w.blue, "10.0.1.5:80", "10.0.1.6:80")
 	w.sim.AddGroup(elbsim.Group{Name: "idle"})
 	w.converge()
-	quotas, err := w.cloud.Quotas(t.Context(), *w.entry)
+	quotas, err := w.cloud.Quotas(t.Context(), w.listed())
 	require.NoError(t, err)
 	assert.Equal(t, []elb.Quota{
 		{Name: "target-groups", Used: 3, Limit: 3000},

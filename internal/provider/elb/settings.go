@@ -75,7 +75,7 @@ func (s settings) number(key string) *int32 {
 }
 
 // givenSettings returns the settings that the file spells out.
-func givenSettings(b route.LoadBalancer) settings {
+func givenSettings(b route.AWS) settings {
 	s := settings{}
 	for key, value := range b.Attributes {
 		if lower := strings.ToLower(value); lower == "true" || lower == "false" {
@@ -136,7 +136,7 @@ type tuning struct {
 
 // tune compares a group's live settings with the file. past records what the file gave earlier,
 // and ours is true for a group that the file does not name.
-func tune(b route.LoadBalancer, sh shape, ours bool, live settings, past record) tuning {
+func tune(b route.AWS, sh shape, ours bool, live settings, past record) tuning {
 	defaults := defaultSettings(sh)
 	given := givenSettings(b)
 	imply(given, defaults, live, past)

@@ -17,7 +17,7 @@ const defaultSticky = 600 * time.Second
 // spec is what the routes file asks of one load balancer.
 type spec struct {
 	route route.Route
-	entry route.LoadBalancer
+	entry route.AWS
 	owner lb.Owner
 }
 
@@ -87,7 +87,7 @@ func (sp spec) siblings() []spec {
 	var others []spec
 	for _, b := range sp.route.LoadBalancers {
 		if b.Key() != sp.entry.Key() {
-			others = append(others, spec{route: sp.route, entry: b, owner: sp.owner})
+			others = append(others, spec{route: sp.route, entry: b.AWS(), owner: sp.owner})
 		}
 	}
 	return others
@@ -95,17 +95,17 @@ func (sp spec) siblings() []spec {
 
 // sharers returns the entries that have a say in a side's group, in the file's order. Two
 // listeners may name one group, and must then agree on it or they would undo each other's writes.
-func (sp spec) sharers(side lb.Side) []route.LoadBalancer {
-	var entries []route.LoadBalancer
+func (sp spec) sharers(side lb.Side) []route.AWS {
+	var entries []route.AWS
 	if arn := sp.named(side); arn != "" {
 		for _, b := range sp.route.LoadBalancers {
-			if (spec{entry: b}).named(side) == arn {
-				entries = append(entries, b)
+			if (spec{entry: b.AWS()}).named(side) == arn {
+				entries = append(entries, b.AWS())
 			}
 		}
 	}
-	if !slices.ContainsFunc(entries, func(b route.LoadBalancer) bool { return b.Key() == sp.entry.Key() }) {
-		return []route.LoadBalancer{sp.entry}
+	if !slices.ContainsFunc(entries, func(b route.AWS) bool { return b.Key() == sp.entry.Key() }) {
+		return []route.AWS{sp.entry}
 	}
 	return entries
 }

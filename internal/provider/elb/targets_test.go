@@ -129,7 +129,7 @@ func TestIPv6AndInstanceTargets(t *testing.T) {
 
 func TestABareGroupIsUncheckedUntilALoadBalancerUsesIt(t *testing.T) {
 	w := newALB(t)
-	*w.entry = route.LoadBalancer{Type: route.TypeTargetGroup, GreenTargetGroupARN: w.blue}
+	*w.entry = route.NewLoadBalancer(route.TargetGroup{AWSCommon: route.AWSCommon{GreenTargetGroupARN: w.blue}}).AWS()
 	assert.Nil(t, w.converge().Rule)
 	w.do(lb.Register, "legacy", target("10.0.1.5"))
 	assert.Equal(t, lb.Unchecked, greenOf(w.wake()).Members[0].Health)

@@ -63,11 +63,11 @@ func New(cfg aws.Config, opts Options) *Cloud {
 
 // Open starts one pass's dealings with one of a route's load balancers. It makes no call.
 func (c *Cloud) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, stored lb.Memo) lb.Session {
-	sp := spec{route: r, entry: b, owner: owner}
+	sp := spec{route: r, entry: balancerOf(b), owner: owner}
 	return &session{cloud: c, spec: sp, memo: recall(stored, sp), patience: sessionPatience}
 }
 
-func (c *Cloud) client(b route.LoadBalancer) (*client, error) {
+func (c *Cloud) client(b balancer) (*client, error) {
 	who := identity{provider: b.WorkloadIdentityProvider, serviceAccount: b.ServiceAccount}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -73,11 +73,11 @@ func TestLive(t *testing.T) {
 	require.NoError(t, err)
 	l := &live{t: t, cloud: gcp.New(cfg, gcp.Options{}), route: route.Route{
 		Name: liveOwner.Route, Consul: route.Consul{Service: "unused"},
-		LoadBalancers: []route.LoadBalancer{{
-			Type: route.TypeGCP, Project: env("PROJECT"), WorkloadIdentityProvider: env("PROVIDER"), ServiceAccount: env("SERVICE_ACCOUNT"),
+		LoadBalancers: []route.LoadBalancer{route.NewLoadBalancer(route.GCP{
+			Project: env("PROJECT"), WorkloadIdentityProvider: env("PROVIDER"), ServiceAccount: env("SERVICE_ACCOUNT"),
 			URLMap: env("URL_MAP"), BlueBackendService: env("BLUE_SERVICE"), GreenBackendService: env("GREEN_SERVICE"), GreenEndpointGroups: []string{env("GREEN_GROUP")},
 			ForwardingRule: &route.ForwardingRule{Name: fmt.Sprint("canarysync-live-", time.Now().Unix()), Target: env("PROXY"), PortRange: "8080"},
-		}},
+		})},
 	}}
 	require.NoError(t, route.Validate(l.route))
 

@@ -50,10 +50,21 @@ func (l link) label() string {
 	return string(l)
 }
 
+// balancer is an entry of load_balancers, with its settings at hand.
+type balancer struct {
+	route.LoadBalancer
+	route.GCP
+}
+
+func balancerOf(b route.LoadBalancer) balancer {
+	settings, _ := b.Settings.(route.GCP)
+	return balancer{b, settings}
+}
+
 // spec is what the routes file asks of one load balancer.
 type spec struct {
 	route route.Route
-	entry route.LoadBalancer
+	entry balancer
 	owner lb.Owner
 }
 
@@ -94,7 +105,7 @@ func (sp spec) names(l link) bool {
 // passedOn reports whether another load balancer of the route names a resource, and so looks after it.
 func (sp spec) passedOn(l link) bool {
 	return slices.ContainsFunc(sp.route.LoadBalancers, func(b route.LoadBalancer) bool {
-		return b.Type == route.TypeGCP && b.Key() != sp.entry.Key() && spec{entry: b}.names(l)
+		return b.Type == route.TypeGCP && b.Key() != sp.entry.Key() && spec{entry: balancerOf(b)}.names(l)
 	})
 }
 

@@ -94,11 +94,10 @@ func (c *conversion) create(r *route.Route, vars variables, host string) error {
 		host = unknownHost
 		c.note("its host is not in the configuration; replace %s with the host in the service's meta", unknownHost)
 	}
-	b := route.LoadBalancer{
-		Type: route.TypeALB, ListenerARN: string(vars.ListenerARN), Hosts: []string{host},
-		BlueTargetGroupARN: string(vars.BlueTargetGroupARN), VPCID: string(vars.VPCID),
-		HealthCheckPath: string(vars.HealthCheckPath), HealthCheckMatcher: string(vars.HealthCheckMatcher),
-	}
+	var b route.ALB
+	b.ListenerARN, b.Hosts = string(vars.ListenerARN), []string{host}
+	b.BlueTargetGroupARN, b.VPCID = string(vars.BlueTargetGroupARN), string(vars.VPCID)
+	b.HealthCheckPath, b.HealthCheckMatcher = string(vars.HealthCheckPath), string(vars.HealthCheckMatcher)
 	if given := string(vars.ListenerRulePriority); given != "" {
 		priority, err := strconv.Atoi(given)
 		if err != nil {
@@ -119,7 +118,7 @@ func (c *conversion) create(r *route.Route, vars variables, host string) error {
 			return fmt.Errorf("stickiness_duration: %w", err)
 		}
 	}
-	r.LoadBalancers = []route.LoadBalancer{b}
+	r.LoadBalancers = []route.LoadBalancer{route.NewLoadBalancer(b)}
 	return nil
 }
 

@@ -68,10 +68,11 @@ func TestWithoutStateTheRouteDoesWhatTheModuleDid(t *testing.T) {
 		Name:       "web",
 		Consul:     route.Consul{Service: "web", Datacenters: []string{"dc1"}, Address: "node_name", AllowWarning: new(false)},
 		WeightFrom: &route.WeightFrom{Meta: "weight"},
-		LoadBalancers: []route.LoadBalancer{{
-			Type: "alb", ListenerARN: listener, ListenerRulePriority: new(10), Hosts: []string{"web.example.com"},
-			BlueTargetGroupARN: blue, VPCID: "vpc-0a1b2c3d", HealthCheckPath: "/ready",
-		}},
+		LoadBalancers: []route.LoadBalancer{route.NewLoadBalancer(route.ALB{
+			AWSCommon:   route.AWSCommon{HealthCheckPath: "/ready"},
+			AWSListener: route.AWSListener{ListenerARN: listener, BlueTargetGroupARN: blue, VPCID: "vpc-0a1b2c3d"},
+			ALBRule:     route.ALBRule{ListenerRulePriority: new(10), Hosts: []string{"web.example.com"}},
+		})},
 	}, r)
 	for _, named := range []string{"give --state", "the consul block", "the terraform_provider block", "driver, log_level"} {
 		assert.Contains(t, notes, named)
@@ -94,13 +95,16 @@ func TestStateOutranksVariables(t *testing.T) {
 		"web.tfvars":  fixture(t, "web.tfvars", "/ready", "/new", "web-blue", "web-other") + "enable_stickiness = false\ngreen_weight = 77\n",
 		"web.tfstate": fixture(t, "web.tfstate", `"weight": 75`, `"weight": 2`, `"weight": 25`, `"weight": 1`),
 	}.one(t)
-	assert.Equal(t, route.LoadBalancer{
-		Type: "alb", ListenerARN: listener, BlueTargetGroupARN: blue,
-		ListenerRuleARN:     elb + "listener-rule/app/public/50dc6c495c0c9188/f2f7dc8efc522ab2/9683b2d02a6cabee",
-		GreenTargetGroupARN: elb + "targetgroup/web-dc1/0b5e7c1f9a3d2846",
-		EnableStickiness:    new(true), StickinessDuration: new(route.Duration(15 * time.Minute)),
-		HealthCheckPath: "/ready", HealthCheckMatcher: "200",
-	}, r.LoadBalancers[0])
+	assert.Equal(t, route.NewLoadBalancer(route.ALB{
+		AWSCommon:   route.AWSCommon{GreenTargetGroupARN: elb + "targetgroup/web-dc1/0b5e7c1f9a3d2846", HealthCheckPath: "/ready"},
+		AWSListener: route.AWSListener{ListenerARN: listener, BlueTargetGroupARN: blue},
+		AWSWeighted: route.AWSWeighted{EnableStickiness: new(true)},
+		ALBRule: route.ALBRule{
+			ListenerRuleARN:    elb + "listener-rule/app/public/50dc6c495c0c9188/f2f7dc8efc522ab2/9683b2d02a6cabee",
+			StickinessDuration: new(route.Duration(15 * time.Minute)),
+		},
+		HealthCheckMatcher: "200",
+	}), r.LoadBalancers[0])
 	assert.Equal(t, 33, *r.GreenWeight)
 	for _, named := range []string{"rounded to 33", "health_check_path is /new", "blue_target_group_arn is", "enable_stickiness is false", "green_weight = 77"} {
 		assert.Contains(t, notes, named)
@@ -160,7 +164,7 @@ func TestCarriesOverScopeAndNamesTheRest(t *testing.T) {
 	assert.Equal(t, `Service.Meta.track == "canary"`, r.Consul.Filter)
 	assert.Equal(t, []string{"v2"}, r.Consul.Green.Tags)
 	assert.Nil(t, r.GreenWeight, "the module ignored it, so carrying it over would move traffic")
-	b := r.LoadBalancers[0]
+	b := r.LoadBalancers[0].AWS()
 	assert.Equal(t, []any{true, 60, "204"}, []any{*b.EnableStickiness, b.StickinessDuration.Seconds(), b.HealthCheckMatcher})
 	for _, named := range []string{"replace " + b.Hosts[0], "buffer_period", "consul-kv", "owner", "enable_health_check", "green_weight = 77", "password"} {
 		assert.Contains(t, notes, named)
@@ -216,7 +220,7 @@ func TestATaskWithNoEquivalentIsLeftOutAndNamed(t *testing.T) {
 
 func TestStateOfAnotherTaskIsNamedAndNotUsed(t *testing.T) {
 	r, notes := files{"cts.hcl": fixture(t, "cts.hcl"), "a.tfstate": fixture(t, "web.tfstate", "module.web", "module.web2")}.one(t)
-	assert.Empty(t, r.LoadBalancers[0].ListenerRuleARN)
+	assert.Empty(t, r.LoadBalancers[0].AWS().ListenerRuleARN)
 	assert.Contains(t, notes, "a task web2, which the configuration lacks")
 }
 

@@ -24,10 +24,9 @@ func (c *conversion) takeOver(r *route.Route, vars variables) error {
 		return fmt.Errorf("its rule in %s does not split traffic between the task's group and one other; write its route by hand", c.live.file)
 	}
 	blue := shares[1-green]
-	b := route.LoadBalancer{
-		Type: route.TypeALB, ListenerARN: rule.ListenerARN, ListenerRuleARN: rule.ARN,
-		BlueTargetGroupARN: blue.ARN, GreenTargetGroupARN: group.ARN,
-	}
+	var b route.ALB
+	b.ListenerARN, b.ListenerRuleARN = rule.ListenerARN, rule.ARN
+	b.BlueTargetGroupARN, b.GreenTargetGroupARN = blue.ARN, group.ARN
 	if len(action.Stickiness) > 0 && action.Stickiness[0].Enabled {
 		b.EnableStickiness = new(true)
 		b.StickinessDuration = new(route.Duration(time.Duration(action.Stickiness[0].Duration) * time.Second))
@@ -39,7 +38,7 @@ func (c *conversion) takeOver(r *route.Route, vars variables) error {
 		r.Consul.Address = ""
 		c.note("its group holds instance IDs; each node needs a name like i-0abc or the node meta instance-id, or set consul.address")
 	}
-	r.LoadBalancers = []route.LoadBalancer{b}
+	r.LoadBalancers = []route.LoadBalancer{route.NewLoadBalancer(b)}
 	r.GreenWeight = new(c.percent(shares[green].Weight, blue.Weight))
 	c.noteDrift(vars, b)
 	return nil
@@ -58,7 +57,7 @@ func (c *conversion) percent(green, blue int) int {
 }
 
 // noteDrift names the variables that Terraform has not applied.
-func (c *conversion) noteDrift(vars variables, live route.LoadBalancer) {
+func (c *conversion) noteDrift(vars variables, live route.ALB) {
 	differs := func(name string, given text, applied string) {
 		if given != "" && string(given) != applied {
 			c.note("%s is %s in the variables and %s in the state, which was kept", name, given, applied)

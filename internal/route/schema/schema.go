@@ -15,7 +15,7 @@ import (
 // Schema returns the JSON Schema of a routes file in its plain spelling. The reader also takes
 // quoted numbers and other letter case, and checks how keys bear on each other.
 func Schema() []byte {
-	reflector := jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: scalar}
+	reflector := jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: scalar, AdditionalFields: settingsFields}
 	root := reflector.Reflect(route.File{})
 	root.Title = "canarysync routes file"
 	root.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "Ignored; a place for YAML anchors."}}
@@ -31,6 +31,14 @@ func Schema() []byte {
 		panic(err) // the schema holds only constants
 	}
 	return append(text, '\n')
+}
+
+// settingsFields puts the keys of every type beside a load balancer's own, as the file has them.
+func settingsFields(t reflect.Type) []reflect.StructField {
+	if t == reflect.TypeFor[route.LoadBalancer]() {
+		return route.SettingsFields()
+	}
+	return nil
 }
 
 const units = `(\d+(\.\d+)?(ns|us|ms|s|m|h|d))+`
