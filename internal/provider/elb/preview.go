@@ -54,16 +54,21 @@ func (c comparison) preview() previewPlan {
 		guards = live.actions.guards() // never a copy, so someone added it
 	}
 	side := cmp.Or(c.req.Preview, lb.Green)
-	if g := c.live.current(side); g != nil && g.exists() {
+	g := c.live.current(side)
+	if g == nil {
+		plan.problem = cmp.Or(plan.problem, fmt.Sprintf("the preview rule waits for %s to have a target group", side))
+	}
+	// A group that is yet to be created is no problem: the rule follows it in the next round.
+	ready := g != nil && g.exists()
+	if ready {
 		want.actions = guards.routedBy(forwardTo(g.ARN))
 	} else {
-		plan.problem = cmp.Or(plan.problem, fmt.Sprintf("the preview rule waits for %s's target group to be created", side))
 		want.actions = live.actions
 		if groups := live.actions.groups(); len(groups) > 0 {
 			want.actions = guards.routedBy(forwardTo(groups[0].arn))
 		}
 	}
-	if plan.problem != "" && !live.exists() {
+	if (plan.problem != "" || !ready) && !live.exists() {
 		plan.want = nil
 	}
 	return plan
