@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -46,6 +47,9 @@ func Lookup(ctx context.Context, cfg aws.Config, name string) (Outputs, error) {
 	if (refused && strings.Contains(refusal.ErrorMessage(), "does not exist")) || (err == nil && len(out.Stacks) == 0) {
 		return Outputs{}, fmt.Errorf("%w: %q in %s; check --stack and AWS_REGION, or deploy it with `sam build && sam deploy --guided`", ErrNotFound, name, cfg.Region)
 	}
+	if cause := networkFailure(err); cause != nil {
+		return Outputs{}, fmt.Errorf("reading stack %q: no answer from AWS: %w; check the network, and AWS_REGION, AWS_ENDPOINT_URL and HTTPS_PROXY", name, cause)
+	}
 	if err != nil {
 		return Outputs{}, fmt.Errorf("reading stack %q: %w; check your AWS credentials, which need the policy in the stack's OperatorPolicyArn output", name, err)
 	}
@@ -73,6 +77,20 @@ func Lookup(ctx context.Context, cfg aws.Config, name string) (Outputs, error) {
 		return Outputs{}, fmt.Errorf("stack %q (%s) lacks the TableName and WorkQueueUrl outputs; let its deployment finish, or name a canarysync stack with --stack", name, o.Status)
 	}
 	return o, nil
+}
+
+// networkFailure returns the cause of a call that got no answer, and nil for any other error. No answer
+// from the instance metadata service means something else: that no credentials were found.
+func networkFailure(err error) error {
+	for call, ok := errors.AsType[*smithy.OperationError](err); ok; call, ok = errors.AsType[*smithy.OperationError](call.Err) {
+		if call.ServiceID == "ec2imds" {
+			return nil
+		}
+	}
+	if sending, ok := errors.AsType[*url.Error](err); ok {
+		return sending
+	}
+	return nil
 }
 
 // Caller returns the ARN of whoever holds the credentials, or "unknown": a name for the history is

@@ -1,10 +1,15 @@
 package stack_test
 
 import (
+	"context"
+	"net/http/httptest"
+	"net/url"
+	"syscall"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/smithy-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -39,4 +44,21 @@ func TestLookupAndCaller(t *testing.T) {
 	assert.Contains(t, stack.Caller(ctx, cfg), "arn:aws:sts::"+tools.Account)
 	moto.Stop()
 	assert.Equal(t, "unknown", stack.Caller(ctx, cfg))
+}
+
+func TestARefusedConnectionBlamesTheNetwork(t *testing.T) {
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	cfg := tools.AWSConfig(closed.URL, "made-up")
+	cfg.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
+	_, err := stack.Lookup(t.Context(), cfg, "ours")
+	assert.ErrorContains(t, err, "check the network")
+	assert.NotContains(t, err.Error(), "credentials")
+
+	// With no credentials, the SDK's last resort is the instance's, and that fails as a connection too.
+	cfg.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+		return aws.Credentials{}, &smithy.OperationError{ServiceID: "ec2imds", Err: &url.Error{Op: "Get", Err: syscall.ECONNREFUSED}}
+	})
+	_, err = stack.Lookup(t.Context(), cfg, "ours")
+	assert.ErrorContains(t, err, "check your AWS credentials")
 }
