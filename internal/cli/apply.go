@@ -23,13 +23,21 @@ type applyResult struct {
 	rev       int64
 }
 
+type applyFlags struct {
+	waitFlags
+	noCheck bool
+}
+
 func (a *app) applyCommand() *cobra.Command {
 	var file string
-	var flags waitFlags
+	var flags applyFlags
 	cmd := &cobra.Command{
 		Use: "apply -f FILE [ROUTE...]", Short: "Store routes in the stack", ValidArgsFunction: a.completeRoutes,
 		Long: `Store a file's routes in the stack, which then keeps them in step. If any route is refused,
-none is stored. Routes that the stack has and the file lacks are left alone: see delete.`,
+none is stored. Routes that the stack has and the file lacks are left alone: see delete.
+
+The load balancers of new and changed routes are read first, with your rights, and what plan
+would refuse is refused. One that you cannot read gets a warning. Consul is not read.`,
 		Example: `  canarysync apply -f routes.yaml
   canarysync apply -f routes.yaml --wait --timeout 10m`,
 		RunE: a.run(func(ctx context.Context, names []string) error {
@@ -41,31 +49,29 @@ none is stored. Routes that the stack has and the file lacks are left alone: see
 		}),
 	}
 	fileFlag(cmd, &file, true)
+	cmd.Flags().BoolVar(&flags.noCheck, "no-check", false, "store the routes without reading their load balancers")
 	flags.add(cmd, "wait until every route has converged", defaultTimeout)
 	return cmd
 }
 
-func (a *app) apply(ctx context.Context, routes []route.Route, flags waitFlags) error {
+func (a *app) apply(ctx context.Context, routes []route.Route, flags applyFlags) error {
 	s, err := a.stack(ctx)
 	if err != nil {
 		return err
 	}
 	by := s.Caller(ctx)
-	stored, err := s.Control.Routes(ctx)
-	if err != nil && len(stored) == 0 {
+	changed, err := admit(ctx, s, routes, by)
+	if err != nil {
 		return err
 	}
-	refusals := clashes(stored, routes)
-	for _, def := range routes {
-		_, err := s.Control.Preview(ctx, def, by)
-		if _, refused := errors.AsType[control.Refusal](err); refused {
-			refusals = append(refusals, err)
-		} else if err != nil {
+	if !flags.noCheck {
+		refusals, err := a.precheck(ctx, s, changed)
+		if err != nil {
 			return err
 		}
-	}
-	if len(refusals) > 0 {
-		return errors.Join(append(refusals, errors.New("no route was stored"))...)
+		if len(refusals) > 0 {
+			return errors.Join(append(refusals, errors.New("no route was stored; correct that, or add --no-check to store them all the same"))...)
+		}
 	}
 
 	results := make([]applyResult, len(routes))
@@ -90,6 +96,30 @@ func (a *app) apply(ctx context.Context, routes []route.Route, flags waitFlags) 
 	}
 	a.emit(routesJSON[applyResult]{results}, func() {})
 	return code
+}
+
+// admit returns the routes that are new or changed, or else all that the stack's records refuse.
+func admit(ctx context.Context, s *Stack, routes []route.Route, by string) (changed []route.Route, err error) {
+	stored, err := s.Control.Routes(ctx)
+	if err != nil && len(stored) == 0 {
+		return nil, err
+	}
+	refusals := clashes(stored, routes)
+	for _, def := range routes {
+		applied, err := s.Control.Preview(ctx, def, by)
+		switch _, refused := errors.AsType[control.Refusal](err); {
+		case refused:
+			refusals = append(refusals, err)
+		case err != nil:
+			return nil, err
+		case applied.Created || applied.Changed:
+			changed = append(changed, def)
+		}
+	}
+	if len(refusals) > 0 {
+		return nil, errors.Join(append(refusals, errors.New("no route was stored"))...)
+	}
+	return changed, nil
 }
 
 // clashes finds what the routes want that another of the stack's routes has.

@@ -63,9 +63,9 @@ func (t *timeout) String() string { return span(time.Duration(*t)) }
 func (t *timeout) Type() string   { return "duration" }
 
 func (t *timeout) Set(text string) error {
-	var d route.Duration
-	if err := d.UnmarshalText([]byte(text)); err != nil || d < 0 {
-		return errors.New("write it like 90s or 5m")
+	d, err := route.ParseDuration(text)
+	if err != nil {
+		return errors.New("write it like 90s, 5m or 1d")
 	}
 	*t = timeout(d)
 	return nil
@@ -153,9 +153,13 @@ func (a *app) read(path string, names []string) (route.Loaded, error) {
 	}
 	all := routeNames(file.Routes)
 	for _, name := range names {
-		if !slices.Contains(all, name) {
-			return route.Loaded{}, usagef("route %.80q is not in the file, which has: %.400s", name, strings.Join(all, ", "))
+		if slices.Contains(all, name) {
+			continue
 		}
+		if hint := didYouMean(name, "", all); hint != "" {
+			return route.Loaded{}, usagef("route %.80q is not in the file; %s", name, hint)
+		}
+		return route.Loaded{}, usagef("route %.80q is not in the file, which has: %.400s", name, strings.Join(all, ", "))
 	}
 	leftOut := func(name string) bool { return len(names) > 0 && !slices.Contains(names, name) }
 	file.Routes = slices.DeleteFunc(file.Routes, func(r route.Route) bool { return leftOut(r.Name) })

@@ -23,6 +23,8 @@ type app struct {
 	json     bool
 	// stackName is --stack.
 	stackName string
+	// found is the stack, once a command has looked it up.
+	found *Stack
 	// running is set once the arguments have been accepted. An error before that is bad usage.
 	running bool
 }
@@ -39,7 +41,7 @@ func Run(ctx context.Context, args []string, env Env) int {
 		err = usagef("%v; see `%s --help`", err, cmd.CommandPath())
 	}
 	a.err.flash("")
-	return int(a.finish(ctx, err))
+	return int(a.finish(ctx, a.suggestRoute(ctx, err)))
 }
 
 func newApp(env Env) *app {
@@ -48,6 +50,9 @@ func newApp(env Env) *app {
 	}
 	if env.Getenv == nil {
 		env.Getenv = os.Getenv
+	}
+	if env.Interactive == nil {
+		env.Interactive = func() bool { return isTerminal(env.Stdin) && isTerminal(env.Stderr) }
 	}
 	a := &app{Env: env}
 	a.out, a.err = newScreens(env)
@@ -73,9 +78,10 @@ Exit codes: 0 done; 1 failed; 2 bad usage or an invalid file; 3 not converged;
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
+	root.SetFlagErrorFunc(suggestFlag)
 	root.SetVersionTemplate("canarysync {{.Version}}\n")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, for scripts")
-	root.PersistentFlags().StringVar(&a.stackName, "stack", cmp.Or(strings.TrimSpace(a.Getenv("CANARYSYNC_STACK")), "canarysync"), "the deployed stack's `name`, also read from CANARYSYNC_STACK")
+	root.PersistentFlags().StringVar(&a.stackName, "stack", cmp.Or(a.stackVariable(), "canarysync"), "the deployed stack's `name`, also read from CANARYSYNC_STACK")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -92,6 +98,8 @@ Exit codes: 0 done; 1 failed; 2 bad usage or an invalid file; 3 not converged;
 	addCompletion(root)
 	return root
 }
+
+func (a *app) stackVariable() string { return strings.TrimSpace(a.Getenv("CANARYSYNC_STACK")) }
 
 // run adapts a command's body to cobra.
 func (a *app) run(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {

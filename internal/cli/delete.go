@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		Long: `Remove a route from the stack, and delete the rule and groups that it created. An existing
 rule first goes back to blue. With --keep, the load balancer goes on serving as it is.
 
+At a terminal it asks first, unless --yes is given.
+
 With -f it needs no stack, and shows the plan unless --yes is given.`,
 		Example: `  canarysync delete web
   canarysync delete web --keep
@@ -41,7 +44,7 @@ With -f it needs no stack, and shows the plan unless --yes is given.`,
 		}),
 	}
 	fileFlag(cmd, &flags.file, false)
-	cmd.Flags().BoolVar(&flags.yes, "yes", false, "with -f, go ahead")
+	cmd.Flags().BoolVar(&flags.yes, "yes", false, "go ahead without asking")
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave the load balancer as it is")
 	cmd.Flags().BoolVar(&flags.noWait, "no-wait", false, "return as soon as the stack has been told")
 	timeoutFlag(cmd, &flags.timeout, deleteTimeout)
@@ -85,6 +88,11 @@ func (a *app) deleteInStack(ctx context.Context, name string, flags deleteFlags)
 	if err != nil {
 		return err
 	}
+	if !flags.yes && a.Interactive() {
+		if err := a.confirmDelete(ctx, s.Name, before.Intent.Route, flags.keep); err != nil {
+			return err
+		}
+	}
 	if err := a.control(s).Delete(ctx, name, flags.keep, s.Caller(ctx)); err != nil {
 		return err
 	}
@@ -101,6 +109,22 @@ func (a *app) deleteInStack(ctx context.Context, name string, flags deleteFlags)
 		}
 	})
 	return r.Outcome.exit()
+}
+
+// confirmDelete says what is at stake, and returns an error unless the operator agrees.
+func (a *app) confirmDelete(ctx context.Context, stack string, def route.Route, keep bool) error {
+	fate := "the rule and groups that the route created are deleted, and an existing rule goes back to blue"
+	if keep {
+		fate = "it goes on serving as it is, and its targets no longer follow Consul"
+	}
+	for _, b := range def.LoadBalancers {
+		a.err.say(yellow, "%s: %s", b.Label(), fate)
+	}
+	agreed, err := a.confirm(ctx, fmt.Sprintf("Delete route %s from stack %s?", def.Name, stack))
+	if err == nil && !agreed {
+		return usagef("route %q is not deleted, and nothing was changed; answer y, or give --yes", def.Name)
+	}
+	return err
 }
 
 // leaving is the check that waits for a route to go, unless it cannot.

@@ -35,8 +35,10 @@ type Env struct {
 	Clock          clock.Clock
 	// Getenv reads CANARYSYNC_*, NO_COLOR and TERM.
 	Getenv func(string) string
-	AWS    *aws.Config
-	Consul *consul.Client
+	// Interactive reports whether a person can be asked: standard input and error are a terminal.
+	Interactive func() bool
+	AWS         *aws.Config
+	Consul      *consul.Client
 	// Stack finds a stack by name.
 	Stack func(ctx context.Context, name string) (*Stack, error)
 	// HTTP calls the webhook.
@@ -109,7 +111,9 @@ func (a *app) stack(ctx context.Context) (*Stack, error) {
 	if find == nil {
 		find = a.lookUp
 	}
-	return find(ctx, a.stackName)
+	var err error
+	a.found, err = find(ctx, a.stackName)
+	return a.found, err
 }
 
 func (a *app) lookUp(ctx context.Context, name string) (*Stack, error) {

@@ -51,19 +51,24 @@ not refused. Pending changes exit 0; something skipped or blocked exits 3.`,
 		job := func(def route.Route) (reconcile.Job, error) {
 			return reconcile.Job{Intent: record.Intent{Route: def}}, nil
 		}
-		if cmd.Flags().Changed("stack") {
+		withStack := cmd.Flags().Changed("stack")
+		if withStack {
 			s, err := a.stack(ctx)
 			if err != nil {
 				return err
 			}
-			job = func(def route.Route) (reconcile.Job, error) {
-				applied, err := s.Control.Preview(ctx, def, "this plan")
-				return reconcile.Job{Intent: applied.Intent, State: applied.State, Stack: s.Name}, err
-			}
+			job = s.previewJob(ctx)
 		}
-		code, err := a.plan(ctx, routes, job)
+		plans, err := a.plan(ctx, routes, job)
 		if err != nil {
 			return err
+		}
+		code, refused := exitDone, false
+		for _, p := range plans {
+			code, refused = code.and(p.Outcome.exit()), refused || len(p.refusals()) > 0
+		}
+		if refused && !withStack && a.stackVariable() != "" {
+			a.err.say(yellow, "canarysync: plan does not go by CANARYSYNC_STACK; if that stack runs these routes, plan again with `--stack %s`", a.stackVariable())
 		}
 		return code
 	})
@@ -71,13 +76,34 @@ not refused. Pending changes exit 0; something skipped or blocked exits 3.`,
 	return cmd
 }
 
+// jobFor gives the pass that a route is planned as.
+type jobFor func(route.Route) (reconcile.Job, error)
+
+// previewJob plans a route as the stack would run it once it is applied.
+func (s *Stack) previewJob(ctx context.Context) jobFor {
+	return func(def route.Route) (reconcile.Job, error) {
+		applied, err := s.Control.Preview(ctx, def, "this plan")
+		return reconcile.Job{Intent: applied.Intent, State: applied.State, Stack: s.Name}, err
+	}
+}
+
 // plan makes and prints a dry run of each route.
-func (a *app) plan(ctx context.Context, routes []route.Route, job func(route.Route) (reconcile.Job, error)) (exit, error) {
+func (a *app) plan(ctx context.Context, routes []route.Route, job jobFor) ([]routePlan, error) {
 	r, err := a.reconciler(ctx)
 	if err != nil {
-		return exitFailed, err
+		return nil, err
 	}
 	a.err.flash("Reading Consul and the load balancers...")
+	plans, err := dryRun(ctx, r, routes, job)
+	if err != nil {
+		return nil, err
+	}
+	a.emit(routesJSON[routePlan]{plans}, func() { a.printPlans(plans) })
+	return plans, nil
+}
+
+// dryRun plans each route. It fails only when it is interrupted.
+func dryRun(ctx context.Context, r reconcile.Reconciler, routes []route.Route, job jobFor) ([]routePlan, error) {
 	plans := make([]routePlan, len(routes))
 	var wg sync.WaitGroup
 	slots := make(chan struct{}, atOnce)
@@ -97,15 +123,8 @@ func (a *app) plan(ctx context.Context, routes []route.Route, job func(route.Rou
 			}
 		})
 	}
-	if wg.Wait(); ctx.Err() != nil {
-		return exitNotConverged, ctx.Err()
-	}
-	a.emit(routesJSON[routePlan]{plans}, func() { a.printPlans(plans) })
-	code := exitDone
-	for _, p := range plans {
-		code = code.and(p.Outcome.exit())
-	}
-	return code, nil
+	wg.Wait()
+	return plans, ctx.Err()
 }
 
 func planOf(name string, result reconcile.Result) routePlan {
@@ -132,9 +151,7 @@ func planOf(name string, result reconcile.Result) routePlan {
 }
 
 // unread reports whether a load balancer has no plan because it did not answer, as under throttling.
-func unread(b plan.Outcome) bool {
-	return b.Blue == nil && b.Green == nil && slices.ContainsFunc(b.Notices, func(n plan.Notice) bool { return n.Level == plan.Stalled })
-}
+func unread(b plan.Outcome) bool { return readFailure(b) != "" }
 
 func (a *app) printPlans(plans []routePlan) {
 	var adds, changes, removes, held int

@@ -30,6 +30,8 @@ type world struct {
 	stack *Stack
 	vars  map[string]string
 	stdin string
+	// interactive puts a person at a terminal.
+	interactive bool
 	// halted keeps the stack's functions from running.
 	halted bool
 	// meanwhile is called after each of a command's sleeps.
@@ -79,7 +81,8 @@ func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
 func (w *world) env(stdout, stderr io.Writer) Env {
 	return Env{
 		Stdin: strings.NewReader(w.stdin), Stdout: stdout, Stderr: stderr, Clock: w, Getenv: func(name string) string { return w.vars[name] },
-		AWS: &w.AWSConfig, Consul: w.ConsulClient, HTTP: &http.Client{Transport: w},
+		Interactive: func() bool { return w.interactive },
+		AWS:         &w.AWSConfig, Consul: w.ConsulClient, HTTP: &http.Client{Transport: w},
 		Stack: func(_ context.Context, name string) (*Stack, error) {
 			if name != rig.Stack {
 				return nil, stack.ErrNotFound

@@ -150,6 +150,7 @@ func otherAccount(t *testing.T, s stack) {
 	w := s.siteIn(far, "far")
 	s.add(1, sandbox.InstanceSpec{Service: w.name})
 	s.apply(routesFile(w.name, "consul: {service: far}", "green_weight: 40", w.alb("role_arn: "+farRole)))
+	assert.Contains(t, s.TakeDenials(sandbox.Operator), "sts:AssumeRole", "only the stack may assume the role, so apply goes on unchecked")
 	splits(t, w.Send, "v2", 40)
 	require.NotEmpty(t, far.Writes())
 	for _, call := range far.Writes() {
