@@ -24,22 +24,32 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: Private subnets from which reconcile reaches Consul. Leave empty to run outside a VPC.
+    AllowedPattern: ^\s*(subnet-[0-9a-f]+)?\s*$
+    ConstraintDescription: must be subnet IDs such as subnet-0a1b2c3d, separated by commas
   SecurityGroupIds:
     Type: CommaDelimitedList
     Default: ""
     Description: Security groups for reconcile. Needed with SubnetIds.
+    AllowedPattern: ^\s*(sg-[0-9a-f]+)?\s*$
+    ConstraintDescription: must be security group IDs such as sg-0a1b2c3d, separated by commas
   SecretPrefix:
     Type: String
     Default: canarysync/
     Description: Routes may use the secrets whose names start with this. Empty allows none.
+    AllowedPattern: ^[A-Za-z0-9/_+=.@*?-]*$
+    ConstraintDescription: must be the start of a secret's name, such as canarysync/, and not an ARN
   NotifyTopicArns:
     Type: CommaDelimitedList
     Default: ""
     Description: SNS topics that routes may notify.
+    AllowedPattern: ^\s*(\*|arn:[^:]+:sns:\S+)?\s*$
+    ConstraintDescription: must be the ARNs of SNS topics, separated by commas
   AssumableRoleArns:
     Type: CommaDelimitedList
     Default: ""
     Description: Roles that routes may name in role_arn, for load balancers in other accounts.
+    AllowedPattern: ^\s*(\*|arn:[^:]+:iam::\S+)?\s*$
+    ConstraintDescription: must be the ARNs of IAM roles, separated by commas
   EnableAzureSignIn:
     Type: String
     Default: "false"
@@ -49,16 +59,37 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: SNS topics and EventBridge rules that may send commands to the inbox.
+    AllowedPattern: ^\s*(arn:[^:]+:(sns|events):\S+)?\s*$
+    ConstraintDescription: must be the ARNs of SNS topics or EventBridge rules, separated by commas
   EventBusName:
     Type: String
     Default: default
     Description: The EventBridge bus that receives release and failover events.
     AllowedPattern: ^[A-Za-z0-9._-]+$
+    ConstraintDescription: must be the name of a bus in this account and region, and not its ARN
   DescribeRate:
     Type: Number
     Default: 5
     MinValue: 1
     Description: Load balancer describe calls a second that the periodic sweep may cause.
+  ReconcileConcurrency:
+    Type: Number
+    Default: 50
+    MinValue: 2
+    MaxValue: 1000
+    Description: The most invocations of reconcile at one time. Further wakes wait in the queue.
+  ReserveConcurrency:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Reserve ReconcileConcurrency and 7 more, so that no other function can have this stack throttled.
+  EnableWebhook:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false", force]
+    Description: >-
+      Create the webhook, which is a public function URL. Choose false where the region has none or the
+      organization forbids them. force skips the check of the region.
   WebhookConcurrency:
     Type: Number
     Default: 0
@@ -69,6 +100,11 @@ Parameters:
     Default: 30
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
     Description: Days that the functions' logs are kept.
+  UseFipsEndpoints:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Have the functions call AWS at its FIPS endpoints.
   EnableTracing:
     Type: String
     Default: "false"
@@ -88,13 +124,26 @@ Parameters:
     Type: String
     Default: ""
     Description: An SNS topic that the alarms notify.
+    AllowedPattern: ^(arn:\S+)?$
+    ConstraintDescription: must be the ARN of an SNS topic, and not its name
 
 Rules:
   SubnetsNeedSecurityGroups:
     RuleCondition: !Not [!EachMemberEquals [!Ref SubnetIds, ""]]
     Assertions:
       - Assert: !Not [!EachMemberEquals [!Ref SecurityGroupIds, ""]]
-        AssertDescription: SubnetIds needs SecurityGroupIds too.
+        AssertDescription: SubnetIds needs SecurityGroupIds too. Give both, or neither to run outside a VPC.
+  WebhookNeedsFunctionUrls:
+    RuleCondition: !Equals [!Ref EnableWebhook, "true"]
+    Assertions:
+      - Assert: !Not
+          - !Contains
+            - [ap-east-2, ap-south-2, ap-southeast-4, ap-southeast-5, ap-southeast-6, ap-southeast-7, ca-west-1, cn-northwest-1,
+              eu-central-2, eu-south-2, il-central-1, me-central-1, mx-central-1, us-gov-east-1, us-gov-west-1]
+            - !Ref AWS::Region
+        AssertDescription: >-
+          This region has no Lambda function URLs, which the webhook needs. Deploy with EnableWebhook=false,
+          and the schedule keeps routes in step. If the region has gained them, use EnableWebhook=force.
 
 Conditions:
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
@@ -105,14 +154,20 @@ Conditions:
   HasAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
   SignsInToAzure: !Equals [!Ref EnableAzureSignIn, "true"]
   HasInboxSources: !Not [!Equals [!Join ["", !Ref InboxSourceArns], ""]]
+  HasWebhook: !Not [!Equals [!Ref EnableWebhook, "false"]]
+  ReservesConcurrency: !Equals [!Ref ReserveConcurrency, "true"]
+  InGovCloud: !Equals [!Ref AWS::Partition, aws-us-gov]
+  InChina: !Equals [!Ref AWS::Partition, aws-cn]
+  # These places have neither Lambda's loop detection nor the setting that turns it off.
+  LacksLoopDetection: !Or [!Condition InGovCloud, !Equals [!Ref AWS::Region, mx-central-1], !Equals [!Ref AWS::Region, ap-southeast-6]]
   CapsWebhook: !Not [!Equals [!Ref WebhookConcurrency, "0"]]
   Traced: !Equals [!Ref EnableTracing, "true"]
   HasDashboard: !Equals [!Ref EnableDashboard, "true"]
   HasAlarms: !Equals [!Ref EnableAlarms, "true"]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
-# Each function's Metadata has sam copy only functions/ and run make in the checkout itself. By
-# default it would copy the whole checkout for each of them, test tools included.
+# Each function's Metadata has sam copy only functions/, and find the Makefile and run it in the checkout
+# itself. By default it would copy the whole checkout for each of them, test tools included.
 Globals:
   Function:
     Runtime: provided.al2023
@@ -122,6 +177,7 @@ Globals:
     Tracing: !If [Traced, Active, PassThrough]
     Environment:
       Variables:
+        AWS_USE_FIPS_ENDPOINT: !Ref UseFipsEndpoints
         CANARYSYNC_STACK: !Ref AWS::StackName
         CANARYSYNC_TABLE: !Ref Table
         CANARYSYNC_WORK_QUEUE_URL: !Ref WorkQueue
@@ -198,13 +254,15 @@ Resources:
 
   WebhookSecret:
     Type: AWS::SecretsManager::Secret
+    Condition: HasWebhook
     Properties:
       Description: !Sub The bearer token of the ${AWS::StackName} webhook
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
 
   WebhookFunction:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, WorkingDirectory: .}
+    Condition: HasWebhook
+    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, ContextPath: ., WorkingDirectory: .}
     Properties:
       Description: Wakes a route when Consul reports a change
       CodeUri: .
@@ -220,12 +278,14 @@ Resources:
 
   WebhookLogGroup:
     Type: AWS::Logs::LogGroup
+    Condition: HasWebhook
     Properties:
       LogGroupName: !Sub /canarysync/${AWS::StackName}/webhook
       RetentionInDays: !Ref LogRetentionDays
 
   WebhookRole:
     Type: AWS::IAM::Role
+    Condition: HasWebhook
     Properties:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
@@ -262,7 +322,7 @@ Resources:
 
   ScheduleFunction:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, WorkingDirectory: .}
+    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, ContextPath: ., WorkingDirectory: .}
     Properties:
       Description: Wakes the routes that are due, every minute
       CodeUri: .
@@ -270,6 +330,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref ScheduleLogGroup}
       Timeout: 50
       MemorySize: 256
+      ReservedConcurrentExecutions: !If [ReservesConcurrency, 2, !Ref AWS::NoValue]
       # The next minute's sweep is the retry.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Environment:
@@ -280,6 +341,8 @@ Resources:
           Type: ScheduleV2
           Properties:
             ScheduleExpression: rate(1 minute)
+            # SAM's own name for it is the same in every stack, so a second stack would fail.
+            OmitName: true
 
   ScheduleLogGroup:
     Type: AWS::Logs::LogGroup
@@ -317,13 +380,17 @@ Resources:
 
   CommandFunction:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, WorkingDirectory: .}
+    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, ContextPath: ., WorkingDirectory: .}
     Properties:
       Description: Records commands from the inbox and wakes their routes
       CodeUri: .
       Role: !GetAtt CommandRole.Arn
       LoggingConfig: {LogGroup: !Ref CommandLogGroup}
       Timeout: 20
+      ReservedConcurrentExecutions: !If [ReservesConcurrency, 5, !Ref AWS::NoValue]
+      # Follow-ups go from reconcile through the inbox and back, and canarysync bounds their chains.
+      # Lambda counts by the batch, so it would take other routes' wakes for a loop and drop them.
+      RecursiveLoop: !If [LacksLoopDetection, !Ref AWS::NoValue, Allow]
       Environment:
         Variables:
           CANARYSYNC_INBOX_DEAD_LETTER_URL: !Ref InboxDeadLetterQueue
@@ -333,6 +400,7 @@ Resources:
           Properties:
             Queue: !GetAtt InboxQueue.Arn
             BatchSize: 10
+            ScalingConfig: {MaximumConcurrency: 5}
             FunctionResponseTypes: [ReportBatchItemFailures]
 
   CommandLogGroup:
@@ -379,7 +447,7 @@ Resources:
 
   ReconcileFunction:
     Type: AWS::Serverless::Function
-    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, WorkingDirectory: .}
+    Metadata: {BuildMethod: makefile, ProjectRootDirectory: functions, ContextPath: ., WorkingDirectory: .}
     Properties:
       Description: Reads Consul and writes to the load balancers
       CodeUri: .
@@ -388,6 +456,9 @@ Resources:
       Timeout: 60
       # Lambda gives processor time in proportion to memory.
       MemorySize: 512
+      ReservedConcurrentExecutions: !If [ReservesConcurrency, !Ref ReconcileConcurrency, !Ref AWS::NoValue]
+      # See CommandFunction.
+      RecursiveLoop: !If [LacksLoopDetection, !Ref AWS::NoValue, Allow]
       VpcConfig: !If
         - InVpc
         - {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}
@@ -404,6 +475,9 @@ Resources:
           Properties:
             Queue: !GetAtt WorkQueue.Arn
             BatchSize: 1
+            # A wake over this cap waits its turn. A throttled one would hold up its route for the
+            # queue's whole visibility timeout.
+            ScalingConfig: {MaximumConcurrency: !Ref ReconcileConcurrency}
             FunctionResponseTypes: [ReportBatchItemFailures]
 
   ReconcileLogGroup:
@@ -449,7 +523,6 @@ Resources:
               # AWS cannot narrow these reads to a resource.
               - Effect: Allow
                 Action:
-                  - ec2:DescribeSubnets
                   - elasticloadbalancing:DescribeListeners
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeRules
@@ -458,10 +531,10 @@ Resources:
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: "*"
-              # Elastic Load Balancing makes these calls with the writer's rights: the first three to
-              # create a group or register a target, and the last to write a rule with a Cognito action.
+              # Elastic Load Balancing makes these calls with the writer's rights: those to EC2 to
+              # create a group or register a target, and the other to write a rule with a Cognito action.
               - Effect: Allow
-                Action: [ec2:DescribeInstances, ec2:DescribeInternetGateways, ec2:DescribeVpcs]
+                Action: [ec2:DescribeInstances, ec2:DescribeInternetGateways, ec2:DescribeSubnets, ec2:DescribeVpcs]
                 Resource: "*"
               - Effect: Allow
                 Action: cognito-idp:DescribeUserPoolClient
@@ -565,12 +638,15 @@ Resources:
           - Effect: Allow
             Action: sqs:GetQueueAttributes
             Resource: [!GetAtt WorkQueue.Arn, !GetAtt InboxQueue.Arn, !GetAtt WorkDeadLetterQueue.Arn, !GetAtt InboxDeadLetterQueue.Arn]
+          - !If
+            - HasWebhook
+            - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref WebhookSecret}
+            - !Ref AWS::NoValue
           - Effect: Allow
-            Action: secretsmanager:GetSecretValue
-            Resource: !Ref WebhookSecret
+            Action: lambda:GetAccountSettings
+            Resource: "*"
           - Effect: Allow
             Action:
-              - ec2:DescribeSubnets
               - elasticloadbalancing:DescribeAccountLimits
               - elasticloadbalancing:DescribeListeners
               - elasticloadbalancing:DescribeLoadBalancers
@@ -596,7 +672,6 @@ Resources:
             Resource: !GetAtt Table.Arn
           - Effect: Allow
             Action:
-              - ec2:DescribeSubnets
               - elasticloadbalancing:DescribeListeners
               - elasticloadbalancing:DescribeLoadBalancers
               - elasticloadbalancing:DescribeRules
@@ -679,37 +754,42 @@ Resources:
     Condition: HasDashboard
     Properties:
       DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
-      DashboardBody: !Sub |
-        {"widgets": [
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Routes", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
-            ["canarysync", "Routes", "Stack", "${AWS::StackName}"],
-            ["canarysync", "SplitRoutes", "Stack", "${AWS::StackName}"],
-            ["canarysync", "StuckRoutes", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Failovers, rollbacks and failed notifications", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
-            ["canarysync", "Failovers", "Stack", "${AWS::StackName}"],
-            ["canarysync", "Rollbacks", "Stack", "${AWS::StackName}"],
-            ["canarysync", "NotifyFailures", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Sweeps and passes", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
-            ["canarysync", "Sweeps", "Stack", "${AWS::StackName}"],
-            ["canarysync", "Passes", "Stack", "${AWS::StackName}"],
-            ["canarysync", "FailedPasses", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Milliseconds a pass, 99th percentile", "region": "${AWS::Region}", "stat": "p99", "period": 60, "metrics": [
-            ["canarysync", "PassMilliseconds", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Load balancer calls", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
-            ["canarysync", "Writes", "Stack", "${AWS::StackName}"],
-            ["canarysync", "Throttles", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Oldest message, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
-            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${WorkQueue.QueueName}"],
-            ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${InboxQueue.QueueName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
-            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${WorkDeadLetterQueue.QueueName}"],
-            ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${InboxDeadLetterQueue.QueueName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
-            ["AWS/Lambda", "Errors", "FunctionName", "${WebhookFunction}"],
-            ["AWS/Lambda", "Errors", "FunctionName", "${ScheduleFunction}"],
-            ["AWS/Lambda", "Errors", "FunctionName", "${CommandFunction}"],
-            ["AWS/Lambda", "Errors", "FunctionName", "${ReconcileFunction}"]]}}
-        ]}
+      DashboardBody: !Sub
+        - |
+          {"widgets": [
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Routes", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["canarysync", "Routes", "Stack", "${AWS::StackName}"],
+              ["canarysync", "SplitRoutes", "Stack", "${AWS::StackName}"],
+              ["canarysync", "StuckRoutes", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Failovers, rollbacks and failed notifications", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["canarysync", "Failovers", "Stack", "${AWS::StackName}"],
+              ["canarysync", "Rollbacks", "Stack", "${AWS::StackName}"],
+              ["canarysync", "NotifyFailures", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Sweeps and passes", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["canarysync", "Sweeps", "Stack", "${AWS::StackName}"],
+              ["canarysync", "Passes", "Stack", "${AWS::StackName}"],
+              ["canarysync", "FailedPasses", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Milliseconds a pass, 99th percentile", "region": "${AWS::Region}", "stat": "p99", "period": 60, "metrics": [
+              ["canarysync", "PassMilliseconds", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Load balancer calls", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["canarysync", "Writes", "Stack", "${AWS::StackName}"],
+              ["canarysync", "Throttles", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Oldest message, in seconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${WorkQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${InboxQueue.QueueName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Dead letters", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${WorkDeadLetterQueue.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${InboxDeadLetterQueue.QueueName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ${WebhookErrors}
+              ["AWS/Lambda", "Errors", "FunctionName", "${ScheduleFunction}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${CommandFunction}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${ReconcileFunction}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {"title": "Invocations that Lambda throttled", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/Lambda", "Throttles", "FunctionName", "${CommandFunction}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${ReconcileFunction}"]]}}
+          ]}
+        - WebhookErrors: !If [HasWebhook, !Sub '["AWS/Lambda", "Errors", "FunctionName", "${WebhookFunction}"],', ""]
 
 Outputs:
   TableName:
@@ -731,9 +811,11 @@ Outputs:
     Description: Commands that were malformed or kept failing
     Value: !Ref InboxDeadLetterQueue
   WebhookUrl:
+    Condition: HasWebhook
     Description: Where Consul watches and the relay post
     Value: !GetAtt WebhookFunctionUrl.FunctionUrl
   WebhookSecretArn:
+    Condition: HasWebhook
     Description: The webhook's bearer token
     Value: !Ref WebhookSecret
   ReconcileRoleArn:
@@ -748,4 +830,6 @@ Outputs:
   DashboardUrl:
     Condition: HasDashboard
     Description: The CloudWatch dashboard
-    Value: !Sub https://console.aws.amazon.com/cloudwatch/home?region=${AWS::Region}#dashboards/dashboard/${Dashboard}
+    Value: !Sub
+      - https://${Console}/cloudwatch/home?region=${AWS::Region}#dashboards/dashboard/${Dashboard}
+      - Console: !If [InGovCloud, console.amazonaws-us-gov.com, !If [InChina, console.amazonaws.cn, console.aws.amazon.com]]

@@ -8,6 +8,7 @@ Parameters:
     Type: String
     Description: The canarysync stack's output of this name.
     AllowedPattern: ^arn:[^:]+:iam::\d{12}:role/.+$
+    ConstraintDescription: must be a role's ARN; copy the canarysync stack's ReconcileRoleArn output
   CanarysyncStackName:
     Type: String
     Default: canarysync
@@ -29,7 +30,6 @@ Resources:
               # AWS cannot narrow these reads to a resource.
               - Effect: Allow
                 Action:
-                  - ec2:DescribeSubnets
                   - elasticloadbalancing:DescribeListeners
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeRules
@@ -38,10 +38,10 @@ Resources:
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: "*"
-              # Elastic Load Balancing makes these calls with the writer's rights: the first three to
-              # create a group or register a target, and the last to write a rule with a Cognito action.
+              # Elastic Load Balancing makes these calls with the writer's rights: those to EC2 to
+              # create a group or register a target, and the other to write a rule with a Cognito action.
               - Effect: Allow
-                Action: [ec2:DescribeInstances, ec2:DescribeInternetGateways, ec2:DescribeVpcs]
+                Action: [ec2:DescribeInstances, ec2:DescribeInternetGateways, ec2:DescribeSubnets, ec2:DescribeVpcs]
                 Resource: "*"
               - Effect: Allow
                 Action: cognito-idp:DescribeUserPoolClient

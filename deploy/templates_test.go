@@ -2,11 +2,9 @@
 package deploy_test
 
 import (
-	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,9 +16,14 @@ import (
 
 type template struct {
 	Parameters map[string]yaml.Node `yaml:"Parameters"`
+	Rules      map[string]yaml.Node `yaml:"Rules"`
 	Outputs    map[string]yaml.Node `yaml:"Outputs"`
 	Resources  map[string]struct {
-		Type string `yaml:"Type"`
+		Type       string        `yaml:"Type"`
+		Metadata   buildMetadata `yaml:"Metadata"`
+		Properties struct {
+			CodeURI string `yaml:"CodeUri"`
+		} `yaml:"Properties"`
 	} `yaml:"Resources"`
 }
 
@@ -53,29 +56,4 @@ func TestTheGuideCoversEveryParameterAndOutput(t *testing.T) {
 			assert.Contains(t, string(guide), "`"+name+"`")
 		}
 	}
-}
-
-func TestEachBuildTargetMakesAStaticArm64Bootstrap(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it compiles the SDKs for another architecture")
-	}
-	built := 0
-	for id, resource := range stackTemplate(t).Resources {
-		if resource.Type != "AWS::Serverless::Function" {
-			continue
-		}
-		artifacts := filepath.Join(t.TempDir(), "with space")
-		cmd := exec.CommandContext(t.Context(), tools.Need(t, "make"), "build-"+id)
-		cmd.Dir, cmd.Env = "..", append(os.Environ(), "ARTIFACTS_DIR="+artifacts)
-		out, err := cmd.CombinedOutput()
-		require.NoError(t, err, "%s", out)
-
-		binary, err := elf.Open(filepath.Join(artifacts, "bootstrap"))
-		require.NoError(t, err)
-		assert.Equal(t, elf.EM_AARCH64, binary.Machine, id)
-		assert.False(t, slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }), "%s needs a dynamic linker", id)
-		require.NoError(t, binary.Close())
-		built++
-	}
-	assert.Equal(t, 4, built)
 }

@@ -19,9 +19,9 @@ type doctorJSON struct {
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor [ROUTE]", Short: "Check the stack and its routes", Args: takes("[ROUTE]"), ValidArgsFunction: a.completeRoutes,
-		Long: `Check the stack, the webhook and its secret, the dead-letter queues, Consul and the routes'
-secrets and alarms as the reconcile function sees them, and each route's load balancers, quotas,
-last pass and last webhook call.
+		Long: `Check the stack, the webhook and its secret, Lambda's concurrency limit, the dead-letter queues,
+Consul and the routes' secrets and alarms as the reconcile function sees them, and each route's
+load balancers, quotas, last pass and last webhook call.
 It changes no route. Each failure comes with its remedy, and makes the exit code 1.`,
 		Example: `  canarysync doctor
   canarysync doctor web --json`,
@@ -44,8 +44,8 @@ func (a *app) doctor(ctx context.Context, names []string) error {
 	}
 	balancers := clouds.New(cfg)
 	d := doctor.Doctor{
-		Stack: s.Outputs, Control: s.Control, Webhook: relay.Webhook{URL: s.WebhookURL, HTTP: a.http()},
-		Secret: s.Secret, Depth: s.Depth, Clouds: balancers, Quotas: balancers.AWS.Quotas, Clock: a.Clock,
+		Stack: s.examined(), Control: s.Control, Webhook: relay.Webhook{URL: s.WebhookURL, HTTP: a.http()},
+		Secret: s.Secret, Depth: s.Depth, Unreserved: s.Unreserved, Clouds: balancers, Quotas: balancers.AWS.Quotas, Clock: a.Clock,
 	}
 	doc := doctorJSON{}
 	d.Examine(ctx, routes, unread, func(f doctor.Finding) {
@@ -64,6 +64,14 @@ func (a *app) doctor(ctx context.Context, names []string) error {
 		return exitFailed
 	}
 	return nil
+}
+
+func (s *Stack) examined() doctor.Stack {
+	return doctor.Stack{
+		Name: s.Name, Status: s.Status, HasWebhook: s.WebhookURL != "",
+		InboxQueueURL: s.InboxQueueURL, InboxDeadLetterQueueURL: s.InboxDeadLetterQueueURL, WorkDeadLetterQueueURL: s.WorkDeadLetterQueueURL,
+		Concurrency: doctor.Concurrency{Reconcile: s.ReconcileConcurrency, Webhook: s.WebhookConcurrency, Reserved: s.ReserveConcurrency},
+	}
 }
 
 func (a *app) printFinding(f doctor.Finding) {

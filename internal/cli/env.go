@@ -55,6 +55,8 @@ type Stack struct {
 	Secret func(ctx context.Context, fresh bool) (string, error)
 	// Depth counts the messages in one of the stack's queues.
 	Depth func(ctx context.Context, queueURL string) (int, error)
+	// Unreserved is the account's Lambda concurrency that no function has reserved.
+	Unreserved func(ctx context.Context) (int, error)
 }
 
 // The patience with one AWS call. Throttling is shared with everything else in the account, so it
@@ -137,8 +139,10 @@ func (a *app) lookUp(ctx context.Context, name string) (*Stack, error) {
 			if fresh {
 				cache.Forget(outputs.WebhookSecretARN)
 			}
-			return cache.Get(ctx, outputs.WebhookSecretARN)
+			secret, err := cache.Get(ctx, outputs.WebhookSecretARN)
+			return secret, stack.ExplainSecret(err)
 		},
-		Depth: func(ctx context.Context, url string) (int, error) { return queue.NewSQS(cfg, url).Depth(ctx) },
+		Depth:      func(ctx context.Context, url string) (int, error) { return queue.NewSQS(cfg, url).Depth(ctx) },
+		Unreserved: func(ctx context.Context) (int, error) { return stack.UnreservedConcurrency(ctx, cfg) },
 	}, nil
 }

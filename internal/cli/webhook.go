@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/app/doctor"
 	"canarysync/internal/route"
 )
 
@@ -54,6 +55,9 @@ func (a *app) webhook(ctx context.Context, flags webhookFlags, token string) (we
 	s, err := a.stack(ctx)
 	if err != nil {
 		return w, err
+	}
+	if needsStacksWebhook := w.url == "" || w.secret == nil; needsStacksWebhook && s.WebhookURL == "" {
+		return w, doctor.NoWebhook(s.Name, s.InboxQueueURL)
 	}
 	if w.url = cmp.Or(w.url, s.WebhookURL); w.secret == nil {
 		w.secret = s.Secret

@@ -42,10 +42,11 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{Rig: rig.New(rig.Options{}), t: t, ctx: t.Context(), vars: map[string]string{}, meanwhile: func() {}}
 	w.stack = &Stack{
-		Outputs: stack.Outputs{Name: rig.Stack, Status: "CREATE_COMPLETE", WebhookURL: "https://webhook.invalid", InboxDeadLetterQueueURL: "inbox-dead"},
-		Control: w.Control,
-		Caller:  func(context.Context) string { return operator },
-		Secret:  func(context.Context, bool) (string, error) { return rig.Token, nil },
+		Outputs:    stack.Outputs{Name: rig.Stack, Status: "CREATE_COMPLETE", WebhookURL: "https://webhook.invalid", InboxDeadLetterQueueURL: "inbox-dead", ReconcileConcurrency: 50},
+		Unreserved: func(context.Context) (int, error) { return 1000, nil },
+		Control:    w.Control,
+		Caller:     func(context.Context) string { return operator },
+		Secret:     func(context.Context, bool) (string, error) { return rig.Token, nil },
 		Depth: func(_ context.Context, url string) (int, error) {
 			if url == "inbox-dead" {
 				return w.DeadLetters.Len(), nil

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,13 @@ func TestRoutesSideBySide(t *testing.T) {
 		}
 		slices.Sort(needed)
 		assert.Subset(t, slices.Compact(needed), granted)
+	})
+	t.Run("the other policies keep up with the role", func(t *testing.T) {
+		services := []string{"elasticloadbalancing", "ec2", "cognito-idp", "cloudwatch"}
+		assert.Equal(t, s.Granted(sandbox.Reconcile, services...), s.Granted(sandbox.RoleIn(farAccount), services...))
+		reads := slices.DeleteFunc(s.Granted(sandbox.Reconcile, "elasticloadbalancing"), func(action string) bool { return !strings.Contains(action, ":Describe") })
+		assert.Equal(t, reads, s.Granted(sandbox.Reader, services...))
+		assert.Subset(t, s.Granted(sandbox.Operator, services...), reads)
 	})
 }
 

@@ -53,6 +53,9 @@ func deploy(t *testing.T, opts sandbox.Options) stack {
 		s.Pause()
 		assert.NoError(t, s.CheckRights(sandbox.Operator))
 		for _, name := range []string{sandbox.Webhook, sandbox.Schedule, sandbox.Command, sandbox.Reconcile} {
+			if s.Function(name) == nil {
+				continue
+			}
 			for _, invocation := range s.Function(name).Invocations() {
 				assert.NoError(t, invocation.Err)
 			}

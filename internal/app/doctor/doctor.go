@@ -10,8 +10,7 @@ import (
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/relay"
 	"canarysync/internal/clock"
-	"canarysync/internal/provider/aws/stack"
-	"canarysync/internal/provider/elb"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
@@ -33,16 +32,27 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
+// Stack is what the checks need to know of a deployed stack.
+type Stack struct {
+	// Status is CloudFormation's.
+	Name, Status                                                   string
+	HasWebhook                                                     bool
+	InboxQueueURL, InboxDeadLetterQueueURL, WorkDeadLetterQueueURL string
+	Concurrency                                                    Concurrency
+}
+
 // Doctor examines one stack.
 type Doctor struct {
-	Stack   stack.Outputs
+	Stack   Stack
 	Control *control.Control
 	Webhook relay.Webhook
 	Secret  func(ctx context.Context, fresh bool) (string, error)
 	Depth   func(ctx context.Context, queueURL string) (int, error)
 	Clouds  reconcile.Clouds
-	Quotas  func(ctx context.Context, b route.LoadBalancer) ([]elb.Quota, error)
-	Clock   clock.Clock
+	Quotas  func(ctx context.Context, b route.LoadBalancer) ([]lb.Quota, error)
+	// Unreserved is the account's Lambda concurrency that no function has reserved.
+	Unreserved func(ctx context.Context) (int, error)
+	Clock      clock.Clock
 }
 
 // exam is one run of the checks, about the stack or about one route.
@@ -66,6 +76,7 @@ func (d Doctor) Examine(ctx context.Context, routes []control.Route, unread erro
 		e.note("routes", Warn, "the stack has none; `canarysync apply -f FILE` adds some")
 	}
 	e.webhook(ctx)
+	e.concurrency(ctx, len(routes))
 	e.deadLetters(ctx, "inbox", d.Stack.InboxDeadLetterQueueURL, "command")
 	e.deadLetters(ctx, "work", d.Stack.WorkDeadLetterQueueURL, "reconcile")
 	e.consul(ctx, routes)
@@ -80,7 +91,9 @@ func (d Doctor) Examine(ctx context.Context, routes []control.Route, unread erro
 			}
 		}
 		e.lastPass(r)
-		e.lastWebhook(ctx)
+		if d.Stack.HasWebhook {
+			e.lastWebhook(ctx)
+		}
 	}
 }
 

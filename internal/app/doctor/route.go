@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
-
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/lb"
@@ -55,7 +53,7 @@ func (e exam) quotas(ctx context.Context, b route.LoadBalancer) {
 	if b.AWS().ListenerARN != "" {
 		key = path.Dir(b.AWS().ListenerARN)
 	}
-	if e.counted[key] || !arn.IsARN(key) {
+	if e.counted[key] || !strings.HasPrefix(key, "arn:") {
 		return
 	}
 	e.counted[key] = true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -34,8 +35,18 @@ func (e exam) stack() {
 	}
 }
 
+// NoWebhook says what follows from deploying a stack without its webhook, and what to do instead.
+func NoWebhook(stack, inboxURL string) error {
+	return fmt.Errorf(`stack %s has no webhook (EnableWebhook=false), so watches and the relay cannot wake it, and changes in Consul wait for the schedule; `+
+		`to wake a route at once, send {"route": "NAME", "action": "sync"} to its inbox, %s, or deploy again with EnableWebhook=true where function URLs are allowed`, stack, inboxURL)
+}
+
 // webhook posts for a route that no stack has, so that it wakes none and counts as no route's call.
 func (e exam) webhook(ctx context.Context) {
+	if !e.Stack.HasWebhook {
+		e.note("webhook", Warn, "%v", NoWebhook(e.Stack.Name, e.Stack.InboxQueueURL))
+		return
+	}
 	secret, err := e.Secret(ctx, true)
 	if err != nil {
 		e.note("secret", Fail, "%v", err)

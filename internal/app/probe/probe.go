@@ -16,13 +16,12 @@ import (
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
-	"canarysync/internal/provider/consul"
 	"canarysync/internal/route"
 )
 
 // Consul says what is wrong with the connection or the token.
 type Consul interface {
-	Diagnose(ctx context.Context, services []string) []consul.Finding
+	Diagnose(ctx context.Context, services []string) []record.Finding
 }
 
 // Secrets reads Secrets Manager.

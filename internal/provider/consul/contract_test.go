@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/record"
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/provider/consul"
 	"canarysync/internal/testkit/consulsim"
@@ -187,7 +188,7 @@ func waits(t *testing.T, wait func(context.Context, uint64) (uint64, error), cha
 	assert.Greater(t, <-woke, index)
 }
 
-func failures(findings []consul.Finding) (checks []string) {
+func failures(findings []record.Finding) (checks []string) {
 	for _, f := range findings {
 		if !f.OK {
 			checks = append(checks, f.Check)

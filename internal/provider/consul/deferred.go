@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"canarysync/internal/app/record"
 	"canarysync/internal/core/catalog"
 )
 
@@ -84,10 +85,10 @@ func (d *Deferred) Key(ctx context.Context, q catalog.KeyQuery) (string, bool, e
 }
 
 // Diagnose is Client.Diagnose.
-func (d *Deferred) Diagnose(ctx context.Context, services []string) []Finding {
+func (d *Deferred) Diagnose(ctx context.Context, services []string) []record.Finding {
 	client, err := d.open(ctx)
 	if err != nil {
-		return []Finding{{Check: "Consul settings", Detail: err.Error()}}
+		return []record.Finding{{Check: "Consul settings", Detail: err.Error()}}
 	}
 	return client.Diagnose(ctx, services)
 }

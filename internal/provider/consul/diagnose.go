@@ -7,44 +7,38 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"canarysync/internal/app/record"
 	"canarysync/internal/core/catalog"
 )
 
-// Finding is the result of one check. A failed one's Detail gives the remedy.
-type Finding struct {
-	Check  string `json:"check"`
-	OK     bool   `json:"ok"`
-	Detail string `json:"detail"`
-}
-
 // Diagnose checks, in the agent's datacenter: "reachable", "leader", "token", "node:read", and
 // "service:read" for each service. It stops at a failure that the later checks would only repeat.
-func (c *Client) Diagnose(ctx context.Context, services []string) []Finding {
-	var findings []Finding
-	record := func(check, detail string, err error) bool {
+func (c *Client) Diagnose(ctx context.Context, services []string) []record.Finding {
+	var findings []record.Finding
+	note := func(check, detail string, err error) bool {
 		if err != nil {
 			detail = err.Error()
 		}
-		findings = append(findings, Finding{Check: check, OK: err == nil, Detail: detail})
+		findings = append(findings, record.Finding{Check: check, OK: err == nil, Detail: detail})
 		return err == nil
 	}
 
 	leader, err := c.leader(ctx)
-	if !record("reachable", "Consul answers at "+c.settings.Address, err) {
+	if !note("reachable", "Consul answers at "+c.settings.Address, err) {
 		return findings
 	}
 	if leader == "" {
 		err = errLeaderless
 	}
-	if !record("leader", "the leader is "+leader, err) {
+	if !note("leader", "the leader is "+leader, err) {
 		return findings
 	}
-	if detail, err := c.checkToken(ctx); !record("token", detail, err) {
+	if detail, err := c.checkToken(ctx); !note("token", detail, err) {
 		return findings
 	}
-	record("node:read", "every node can be read", c.checkRight(ctx, "consul", func(r *rights) { r.service = true }))
+	note("node:read", "every node can be read", c.checkRight(ctx, "consul", func(r *rights) { r.service = true }))
 	for _, service := range services {
-		record("service:read", fmt.Sprintf("service %q can be read", service), c.checkRight(ctx, service, func(r *rights) { r.nodes = true }))
+		note("service:read", fmt.Sprintf("service %q can be read", service), c.checkRight(ctx, service, func(r *rights) { r.nodes = true }))
 	}
 	return findings
 }

@@ -9,20 +9,13 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
+	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
-// Quota is how much of one AWS limit is in use.
-type Quota struct {
-	// Name is AWS's name for the limit, such as rules-per-application-load-balancer.
-	Name  string `json:"name"`
-	Used  int    `json:"used"`
-	Limit int    `json:"limit"`
-}
-
 // Quotas returns the use of the limits on rules, target groups and targets that bear on a load
 // balancer, as far as AWS reports them. It costs a call for each of the load balancer's groups.
-func (c *Cloud) Quotas(ctx context.Context, b route.LoadBalancer) ([]Quota, error) {
+func (c *Cloud) Quotas(ctx context.Context, b route.LoadBalancer) ([]lb.Quota, error) {
 	api := c.client(b)
 	used, err := api.usage(ctx, b)
 	if err != nil {
@@ -40,24 +33,24 @@ func (c *Cloud) Quotas(ctx context.Context, b route.LoadBalancer) ([]Quota, erro
 			}
 		}
 	}
-	var quotas []Quota
+	var quotas []lb.Quota
 	for _, q := range used {
 		if limit, reported := limits[q.Name]; reported {
-			quotas = append(quotas, Quota{Name: q.Name, Used: q.Used, Limit: limit})
+			quotas = append(quotas, lb.Quota{Name: q.Name, Used: q.Used, Limit: limit})
 		}
 	}
 	return quotas, nil
 }
 
-func (c *client) usage(ctx context.Context, b route.LoadBalancer) ([]Quota, error) {
+func (c *client) usage(ctx context.Context, b route.LoadBalancer) ([]lb.Quota, error) {
 	groups, err := c.listGroups(ctx)
 	if err != nil {
 		return nil, err
 	}
-	used := []Quota{{Name: "target-groups", Used: len(groups)}}
+	used := []lb.Quota{{Name: "target-groups", Used: len(groups)}}
 	if b.Type == route.TypeTargetGroup {
 		targets, err := c.countTargets(ctx, b.AWS().GreenTargetGroupARN)
-		return append(used, Quota{Name: "targets-per-target-group", Used: targets}), err
+		return append(used, lb.Quota{Name: "targets-per-target-group", Used: targets}), err
 	}
 	on, err := c.listener(ctx, b.AWS().ListenerARN)
 	if err != nil {
@@ -80,16 +73,16 @@ func (c *client) usage(ctx context.Context, b route.LoadBalancer) ([]Quota, erro
 	}
 	switch b.Type {
 	case route.TypeNLB:
-		return append(used, Quota{Name: "targets-per-network-load-balancer", Used: targets}), nil
+		return append(used, lb.Quota{Name: "targets-per-network-load-balancer", Used: targets}), nil
 	case route.TypeGWLB:
-		return append(used, Quota{Name: "geneve-target-groups", Used: geneve},
-			Quota{Name: "targets-per-availability-zone-per-gateway-load-balancer", Used: targets}), nil
+		return append(used, lb.Quota{Name: "geneve-target-groups", Used: geneve},
+			lb.Quota{Name: "targets-per-availability-zone-per-gateway-load-balancer", Used: targets}), nil
 	}
 	rules, err := c.countRules(ctx, balancer)
 	return append(used,
-		Quota{Name: "rules-per-application-load-balancer", Used: rules},
-		Quota{Name: "target-groups-per-application-load-balancer", Used: len(attached)},
-		Quota{Name: "targets-per-application-load-balancer", Used: targets}), err
+		lb.Quota{Name: "rules-per-application-load-balancer", Used: rules},
+		lb.Quota{Name: "target-groups-per-application-load-balancer", Used: len(attached)},
+		lb.Quota{Name: "targets-per-application-load-balancer", Used: targets}), err
 }
 
 func (c *client) countTargets(ctx context.Context, groupARNs ...string) (int, error) {

@@ -256,7 +256,7 @@ func TestQuotasCountWhatIsInUse(t *testing.T) {
 	w.converge()
 	quotas, err := w.cloud.Quotas(t.Context(), w.listed())
 	require.NoError(t, err)
-	assert.Equal(t, []elb.Quota{
+	assert.Equal(t, []lb.Quota{
 		{Name: "target-groups", Used: 3, Limit: 3000},
 		{Name: "rules-per-application-load-balancer", Used: 1, Limit: 100},
 		{Name: "target-groups-per-application-load-balancer", Used: 2, Limit: 100},

@@ -45,30 +45,54 @@ type mapping struct {
 	ReportsFailures              bool
 }
 
-func (s *Sandbox) deploy(ctx context.Context, webhookURL string) error {
+// Translation is what CloudFormation would create from template.yaml. References to what only a
+// deployment can name are left as they are written.
+type Translation struct {
+	Resources map[string]struct {
+		Type       string
+		Properties json.RawMessage
+	}
+	Outputs map[string]json.RawMessage
+}
+
+// Translate runs the SAM translator, and then CloudFormation's checks of parameters and its rules and
+// conditions, for a stack in a region. It needs no sandbox and calls nothing.
+func Translate(ctx context.Context, name, region string, parameters map[string]string) (Translation, error) {
+	var t Translation
+	env := append(tools.AWSEnv("", Admin), "AWS_REGION="+region, "AWS_DEFAULT_REGION="+region)
+	err := runScript(ctx, env, &t, name, parameters)
+	return t, err
+}
+
+// runScript runs deploy.py, and decodes what it prints into result.
+func runScript(ctx context.Context, env []string, result any, name string, parameters map[string]string, args ...string) error {
 	python, err := tools.Find(tools.SAMPython)
 	if err != nil {
 		return err
 	}
+	encoded, err := json.Marshal(parameters)
+	if err != nil {
+		return err
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, python, append([]string{"-c", deployScript, tools.Root(), name, string(encoded)}, args...)...)
+	cmd.Env, cmd.Stderr = Environ(env), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, &stderr)
+	}
+	return json.Unmarshal(out, result)
+}
+
+func (s *Sandbox) deploy(ctx context.Context, webhookURL string) error {
 	parameters, err := s.consulParameters(ctx)
 	if err != nil {
 		return err
 	}
 	parameters["EnableDashboard"] = "false"
 	maps.Copy(parameters, s.opts.Parameters)
-	encoded, err := json.Marshal(parameters)
-	if err != nil {
-		return err
-	}
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, python, "-c", deployScript, tools.Root(), StackName, webhookURL, string(encoded))
-	cmd.Env, cmd.Stderr = Environ(tools.AWSEnv(s.Moto.URL, "deploy")), &stderr
-	out, err := cmd.Output()
-	if err == nil {
-		err = json.Unmarshal(out, &s.deployment)
-	}
-	if err != nil {
-		return fmt.Errorf("deploying template.yaml on moto: %w\n%s", err, &stderr)
+	if err := runScript(ctx, tools.AWSEnv(s.Moto.URL, Admin), &s.deployment, StackName, parameters, webhookURL); err != nil {
+		return fmt.Errorf("deploying template.yaml on moto: %w", err)
 	}
 	if s.Outputs, err = stack.Lookup(ctx, s.Moto.Config(), StackName); err != nil {
 		return err
@@ -76,7 +100,9 @@ func (s *Sandbox) deploy(ctx context.Context, webhookURL string) error {
 	if s.rights, err = newRights(s.deployment, s.Outputs.InboxQueueARN); err != nil {
 		return err
 	}
-	s.WebhookSecret, err = secrets.New(s.Moto.Config(), s.opts.Clock).Get(ctx, s.Outputs.WebhookSecretARN)
+	if s.Outputs.WebhookSecretARN != "" {
+		s.WebhookSecret, err = secrets.New(s.Moto.Config(), s.opts.Clock).Get(ctx, s.Outputs.WebhookSecretARN)
+	}
 	return err
 }
 

@@ -1,9 +1,11 @@
 """Deploys template.yaml on moto as far as moto can, and prints what the sandbox runs in its place.
 
-Usage: deploy.py CHECKOUT STACK WEBHOOK_URL PARAMETERS_AS_JSON, with AWS_* pointing at moto.
+Usage: deploy.py CHECKOUT STACK PARAMETERS_AS_JSON [WEBHOOK_URL], with AWS_* pointing at moto.
+Without WEBHOOK_URL it deploys nothing, and prints the resources that CloudFormation would create.
 """
 
 import json
+import math
 import re
 import sys
 from typing import Any
@@ -29,34 +31,56 @@ class Stack:
                 resource["Properties"]["CodeUri"] = "s3://sandbox/bootstrap.zip"
         self.template: Json = Translator({}, Parser()).translate(source, {})
         self.name = name
+        region = boto3.Session().region_name
         self.values: dict[str, Json] = {
             "AWS::StackName": name,
             "AWS::AccountId": account,
-            "AWS::Region": boto3.Session().region_name,
-            "AWS::Partition": "aws",
+            "AWS::Region": region,
+            "AWS::Partition": boto3.Session().get_partition_for_region(region),
             "AWS::NoValue": None,
         }
-        for key, spec in self.template["Parameters"].items():
-            value = str(parameters.pop(key) if key in parameters else spec["Default"])
-            self.values[key] = value.split(",") if spec["Type"] == "CommaDelimitedList" else value
-        if parameters:
-            sys.exit(f"the template has no parameter {', '.join(parameters)}")
+        specs = self.template["Parameters"]
+        if unknown := parameters.keys() - specs.keys():
+            sys.exit(f"the template has no parameter {', '.join(sorted(unknown))}")
+        self.parameters = {key: str(parameters[key] if key in parameters else spec["Default"]) for key, spec in specs.items()}
+        for key, text in self.parameters.items():
+            self.values[key] = parameter_value(key, specs[key], text)
+        self.check_rules()
+
+    def check_rules(self) -> None:
+        for rule in self.template.get("Rules", {}).values():
+            for assertion in rule["Assertions"] if self.resolve(rule.get("RuleCondition", True)) else []:
+                if not self.resolve(assertion["Assert"]):
+                    sys.exit(assertion["AssertDescription"])
+
+    def section(self, name: str) -> dict[str, Json]:
+        """Returns the resources or outputs whose condition holds."""
+        return {key: item for key, item in self.template[name].items() if "Condition" not in item or self.holds(item["Condition"])}
 
     def resources(self, *types: str) -> dict[str, Json]:
-        return {key: r for key, r in self.template["Resources"].items() if r["Type"] in types}
+        return {key: r for key, r in self.section("Resources").items() if r["Type"] in types}
 
     def holds(self, condition: str) -> bool:
         return bool(self.resolve(self.template["Conditions"][condition]))
+
+    def lookup(self, name: str, unknown: Json) -> Json:
+        resource = name.split(".")[0]
+        if resource in self.template["Resources"] and resource not in self.section("Resources"):
+            sys.exit(f"the template refers to {resource}, which a condition leaves out")
+        return self.values.get(name, unknown)
 
     def resolve(self, node: Json) -> Json:
         """Evaluates intrinsic functions. A Ref or GetAtt that is not known yet is left for moto."""
         match node:
             case {"Ref": name}:
-                return self.values.get(name, node)
+                return self.lookup(name, node)
             case {"Fn::GetAtt": parts}:
-                return self.values.get(".".join(parts), node)
+                return self.lookup(".".join(parts), node)
             case {"Fn::Sub": str(text)}:
-                return re.sub(r"\$\{(.+?)\}", lambda found: self.values[found[1]], text)
+                return self.resolve({"Fn::Sub": [text, {}]})
+            case {"Fn::Sub": [text, variables]}:
+                given = self.resolve(variables)
+                return re.sub(r"\$\{(.+?)\}", lambda found: given.get(found[1], self.lookup(found[1], found[0])), text)
             case {"Fn::If": [condition, yes, no]}:
                 return self.resolve(yes if self.holds(condition) else no)
             case {"Fn::Join": [separator, parts]}:
@@ -65,11 +89,42 @@ class Stack:
                 return self.resolve(left) == self.resolve(right)
             case {"Fn::Not": [operand]}:
                 return not self.resolve(operand)
+            case {"Fn::Or": operands}:
+                return any(self.resolve(operands))
+            case {"Fn::Contains": [items, item]}:
+                return self.resolve(item) in self.resolve(items)
+            case {"Fn::EachMemberEquals": [items, item]}:
+                return all(member == self.resolve(item) for member in self.resolve(items))
+            case {"Condition": str(condition)}:
+                return self.holds(condition)
             case dict():
                 return {key: value for key, item in node.items() if (value := self.resolve(item)) is not None}
             case list():
                 return [value for item in node if (value := self.resolve(item)) is not None]
         return node
+
+
+def parameter_value(key: str, spec: Json, text: str) -> Json:
+    """Refuses what CloudFormation would. A list's constraints hold for each of its members."""
+    is_list = spec["Type"] == "CommaDelimitedList"
+    members = [member.strip() for member in text.split(",")] if is_list else [text]
+    for member in members:
+        if broken := broken_constraint(spec, member):
+            sys.exit(f"Parameter {key} failed to satisfy constraint: {spec.get('ConstraintDescription', broken)}")
+    return members if is_list else text
+
+
+def broken_constraint(spec: Json, value: str) -> str | None:
+    if "AllowedPattern" in spec and not re.fullmatch(spec["AllowedPattern"], value):
+        return f"must match pattern {spec['AllowedPattern']}"
+    if "AllowedValues" in spec and value not in map(str, spec["AllowedValues"]):
+        return f"must be one of {spec['AllowedValues']}"
+    if spec["Type"] != "Number":
+        return None
+    low, high = spec.get("MinValue", -math.inf), spec.get("MaxValue", math.inf)
+    if not re.fullmatch(r"-?\d+(\.\d+)?", value) or not low <= float(value) <= high:
+        return f"must be a number from {low} to {high}"
+    return None
 
 
 def stand_in(stack: Stack, webhook_url: str) -> None:
@@ -93,17 +148,14 @@ def deploy(stack: Stack) -> None:
         key: {"Type": r["Type"], "Properties": stack.resolve(r["Properties"])}
         for key, r in stack.resources(*ON_MOTO).items()
     }
-    outputs = {
-        key: {"Value": stack.resolve(output["Value"])}
-        for key, output in stack.template["Outputs"].items()
-        if "Condition" not in output or stack.holds(output["Condition"])
-    }
+    outputs = {key: {"Value": stack.resolve(output["Value"])} for key, output in stack.section("Outputs").items()}
     for key in resources:
         outputs[f"Ref{key}"] = {"Value": {"Ref": key}}
         outputs[f"Arn{key}"] = {"Value": {"Fn::GetAtt": [key, "Arn"]}}
     client = boto3.client("cloudformation")
-    body = json.dumps({"Resources": resources, "Outputs": outputs})
-    stack.values["AWS::StackId"] = client.create_stack(StackName=stack.name, TemplateBody=body)["StackId"]
+    body = json.dumps({"Parameters": {key: {"Type": "String"} for key in stack.parameters}, "Resources": resources, "Outputs": outputs})
+    given = [{"ParameterKey": key, "ParameterValue": value} for key, value in stack.parameters.items()]
+    stack.values["AWS::StackId"] = client.create_stack(StackName=stack.name, TemplateBody=body, Parameters=given)["StackId"]
     made = {o["OutputKey"]: o["OutputValue"] for o in client.describe_stacks(StackName=stack.name)["Stacks"][0]["Outputs"]}
     for key in resources:
         stack.values[key], stack.values[f"{key}.Arn"] = made[f"Ref{key}"], made[f"Arn{key}"]
@@ -173,14 +225,24 @@ def describe(checkout: str, stack: Stack) -> Json:
         "Functions": functions,
         "Policies": policies,
         "Mappings": mappings,
-        "OtherRoles": [other_role(checkout, stack, arn) for arn in stack.values["AssumableRoleArns"] if arn],
+        "OtherRoles": [other_role(checkout, stack, arn) for arn in stack.values["AssumableRoleArns"] if arn and "*" not in arn],
+    }
+
+
+def translate(stack: Stack) -> Json:
+    return {
+        "Resources": {key: {"Type": r["Type"], "Properties": stack.resolve(r["Properties"])} for key, r in stack.section("Resources").items()},
+        "Outputs": {key: stack.resolve(output["Value"]) for key, output in stack.section("Outputs").items()},
     }
 
 
 def main() -> None:
-    checkout, name, webhook_url, parameters = sys.argv[1:]
+    checkout, name, parameters, *webhook_url = sys.argv[1:]
     stack = Stack(f"{checkout}/template.yaml", name, json.loads(parameters))
-    stand_in(stack, webhook_url)
+    if not webhook_url:
+        json.dump(translate(stack), sys.stdout)
+        return
+    stand_in(stack, webhook_url[0])
     deploy(stack)
     json.dump(describe(checkout, stack), sys.stdout)
 

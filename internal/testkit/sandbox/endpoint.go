@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -97,6 +99,8 @@ func (s *Sandbox) awsHandler() http.Handler {
 		switch req.service {
 		case "elasticloadbalancing", "ec2", "sts", "cloudwatch":
 			s.Sims.ServeHTTP(w, r)
+		case "lambda":
+			s.serveLambda(w, req)
 		default:
 			moto.ServeHTTP(w, r)
 		}
@@ -106,4 +110,14 @@ func (s *Sandbox) awsHandler() http.Handler {
 			}
 		}
 	})
+}
+
+// serveLambda answers the one call that the CLI makes to Lambda, which moto lacks.
+func (s *Sandbox) serveLambda(w http.ResponseWriter, r request) {
+	if r.action != "GetAccountSettings" {
+		http.Error(w, "of Lambda's API the sandbox has only GetAccountSettings", http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"AccountLimit": {"ConcurrentExecutions": %[1]d, "UnreservedConcurrentExecutions": %[1]d}}`, cmp.Or(s.opts.LambdaConcurrency, 1000))
 }

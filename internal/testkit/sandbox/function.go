@@ -50,7 +50,7 @@ type Function struct {
 	invocations []Invocation
 }
 
-// Function returns Webhook, Schedule, Command or Reconcile.
+// Function returns Webhook, Schedule, Command or Reconcile, or nil for one that the stack lacks.
 func (s *Sandbox) Function(name string) *Function { return s.functions[name] }
 
 func (s *Sandbox) startFunction(ctx context.Context, name, binary string, spec functionSpec) (*Function, error) {

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -20,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/app/record"
+	"canarysync/internal/provider/aws/stack"
 	"canarysync/internal/provider/aws/store"
 )
 
@@ -56,6 +58,7 @@ func checkDenials(t *testing.T, s *Sandbox) {
 		"elasticloadbalancing:DeleteTargetGroup": {
 			failure(elbv2.NewFromConfig(cfg).DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &s.BlueGroupARN})),
 			"AccessDenied", http.StatusForbidden},
+		"lambda:GetAccountSettings": {failure(stack.UnreservedConcurrency(ctx, cfg)), "AccessDeniedException", http.StatusForbidden},
 		"sts:AssumeRole": {
 			failure(sts.NewFromConfig(cfg).AssumeRole(ctx, &sts.AssumeRoleInput{RoleArn: new("arn:aws:iam::111122223333:role/any"), RoleSessionName: new("test")})),
 			"AccessDenied", http.StatusForbidden},
@@ -139,4 +142,12 @@ func TestAPolicyIsEvaluatedAsByIAM(t *testing.T) {
 
 	allow.Conditions = []condition{{Operator: "DateLessThan"}}
 	assert.ErrorContains(t, policy{allow}.check(), "DateLessThan is not simulated")
+}
+
+// No EC2 client is linked, so this reads the answer as one would.
+func TestEC2DeniesInItsOwnEnvelope(t *testing.T) {
+	w := httptest.NewRecorder()
+	deny(w, request{service: "ec2"}, "someone", Need{Action: "ec2:DescribeSubnets", Resource: "*"})
+	assert.Equal(t, http.StatusForbidden, w.Code)
+	assert.Contains(t, w.Body.String(), "<Response><Errors><Error><Code>UnauthorizedOperation</Code>")
 }

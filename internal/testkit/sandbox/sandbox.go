@@ -54,6 +54,8 @@ type Options struct {
 	Consul tools.ConsulOptions
 	// Parameters override the template's.
 	Parameters map[string]string
+	// LambdaConcurrency is the limit that Lambda reports for the account. The default is AWS's 1000.
+	LambdaConcurrency int
 	// RetryAfter, when set, replaces the visibility timeout of a message whose handling failed.
 	RetryAfter time.Duration
 	// Binaries is a folder that Build has filled. Without it, Start builds the functions.
@@ -173,7 +175,9 @@ func (s *Sandbox) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	s.serve(webhook, http.HandlerFunc(s.serveFunctionURL))
+	if s.functions[Webhook] != nil {
+		s.serve(webhook, http.HandlerFunc(s.serveFunctionURL))
+	}
 	s.startTriggers()
 	return nil
 }

@@ -113,7 +113,7 @@ func TestSandbox(t *testing.T) {
 			Command:   {"CANARYSYNC_INBOX_DEAD_LETTER_URL"},
 			Reconcile: {"CONSUL_HTTP_ADDR", "CANARYSYNC_CONSUL_TOKEN_SECRET", "CANARYSYNC_CONSUL_TLS_SECRET", "CANARYSYNC_EVENT_BUS"},
 		} {
-			want := append(own, "CANARYSYNC_STACK", "CANARYSYNC_TABLE", "CANARYSYNC_WORK_QUEUE_URL", "CANARYSYNC_INBOX_QUEUE_URL")
+			want := append(own, "AWS_USE_FIPS_ENDPOINT", "CANARYSYNC_STACK", "CANARYSYNC_TABLE", "CANARYSYNC_WORK_QUEUE_URL", "CANARYSYNC_INBOX_QUEUE_URL")
 			assert.ElementsMatch(t, want, slices.Collect(maps.Keys(s.deployment.Functions[name].Environment)), name)
 		}
 	})
