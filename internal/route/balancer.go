@@ -20,7 +20,7 @@ type LoadBalancer struct {
 }
 
 // Settings is a struct of the keys of one type of load balancer. Each has a file of its own, which
-// holds all that the routes file knows of that type.
+// holds all that the routes file knows of that type, and an entry in registry.
 type Settings interface {
 	describe() balancerType
 	// key is empty until the keys that it comes from are given.
