@@ -15,7 +15,7 @@ func TestAnUnknownKeyGetsTheRightKeyOrNoGuess(t *testing.T) {
 		{scenario{"", "", alb + ", priority: 5"}, "unknown key; did you mean listener_rule_priority?"},
 		{scenario{"", "", alb + ", interval: 10"}, "unknown key; did you mean health_check_interval?"},
 		{scenario{"", "", alb + ", healthCheckPath: /up"}, "unknown key; did you mean health_check_path?"},
-		{scenario{"", "", alb + ", nmae: a"}, "unknown key; did you mean name?"},
+		{scenario{"", "", alb + ", ptahs: /a"}, "unknown key; did you mean paths?"},
 		{scenario{"", "", alb + ", path: /a"}, "unknown key; did you mean paths?"},
 		{scenario{"", "weight: 5", canary}, "unknown key; did you mean green_weight or weight_from?"},
 
