@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"io"
+	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +32,20 @@ func TestDeleteAtATerminalAsksFirst(t *testing.T) {
 	w.stdin = ""
 	w.run(0, "apply", "-f", file, "--wait")
 	assert.NotContains(t, w.run(0, "delete", "web", "--yes").err, "[y/N]")
+}
+
+func TestOnlyAPersonAtATerminalIsAsked(t *testing.T) {
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil || runtime.GOOS != "linux" {
+		t.Skip("this needs Linux's /dev/ptmx")
+	}
+	defer terminal.Close()
+	null, err := os.Open(os.DevNull)
+	require.NoError(t, err)
+	defer null.Close()
+	assert.True(t, newApp(Env{Stdin: terminal, Stdout: null, Stderr: terminal}).Interactive())
+	assert.False(t, newApp(Env{Stdin: null, Stdout: terminal, Stderr: terminal}).Interactive())
+	assert.False(t, newApp(Env{Stdin: terminal, Stdout: terminal, Stderr: null}).Interactive())
 }
 
 // silentUser presses Ctrl-C instead of answering.
