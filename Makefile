@@ -42,8 +42,10 @@ bench: ## Measure speed and memory against their targets
 	@scripts/install-tools.sh consul moto sam rie
 	@go run ./cmd/bench
 
-live: ## Smoke-test real accounts, named by CANARYSYNC_LIVE_* (docs/testing.md)
-	go test -tags live -run '^TestLive' -count 1 -timeout 60m -v ./internal/provider/elb ./internal/provider/gcp ./internal/provider/azure
+# A failure on AWS does not keep the other clouds from being tested. Ctrl-C does, after the clean-up.
+live: ## Test on real accounts, named by CANARYSYNC_LIVE_* (docs/testing.md)
+	@trap 'exit 130' INT; go run ./test/live; aws=$$?; \
+	go test -tags live -run '^TestLive' -count 1 -timeout 60m -v ./internal/provider/gcp ./internal/provider/azure && exit $$aws
 
 build: ## Build the CLI as bin/canarysync
 	go build -tags $(CLI_TAGS) -ldflags '$(LDFLAGS)' -o bin/canarysync ./cmd/canarysync
