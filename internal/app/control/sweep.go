@@ -13,7 +13,7 @@ import (
 // The describe calls that a pass makes for one load balancer.
 const (
 	lightCost = 3
-	fullCost  = 8
+	fullCost  = 10
 )
 
 const (

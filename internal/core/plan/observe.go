@@ -222,6 +222,9 @@ func (b *balancer) mayWrite() bool {
 		for _, problem := range b.View.Problems {
 			b.note(Blocked, 0, "%s", problem)
 		}
+		for _, warning := range b.View.Warnings {
+			b.note(Warning, 0, "%s", warning)
+		}
 		if doubt := b.doubt(); doubt != "" {
 			b.note(Blocked, ruleUnknown, "no target is removed, and only an abort or a failover moves weight: %s", doubt)
 		}

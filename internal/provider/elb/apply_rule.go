@@ -45,6 +45,10 @@ func (s *session) shift(ctx context.Context, to *lb.Forward) error {
 	}
 	var unpark conditions
 	if c.parked() && !to.Parked {
+		// Its conditions were judged at the priority that the file gives.
+		if err := s.configureRule(ctx); err != nil {
+			return err
+		}
 		unpark = c.conditions()
 	}
 	return s.writeActions(ctx, r, r.actions.routedBy(forwardAction(c.entry.Type, groups, to.Sticky, r.actions.sticky() > 0)), unpark)
@@ -170,15 +174,22 @@ func (s *session) configureRule(ctx context.Context) error {
 	if !r.exists() {
 		return errors.New("cannot configure the rule: it has not been created")
 	}
-	changes := c.ruleSettings()
-	if changed(changes, settingConditions) {
-		r.stale |= partBody
-		if _, err := s.api.ModifyRule(ctx, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Conditions: c.conditions()}); err != nil {
+	// A rule moves back before it widens and forward after it narrows, so that in between it takes no
+	// request that it would take neither before nor after.
+	to := c.intended()
+	if to.priority > r.priority {
+		if err := s.moveRule(ctx, r, to.priority); err != nil {
 			return err
 		}
 	}
-	if changed(changes, settingPriority) {
-		return s.moveRule(ctx, r, c.priority())
+	if changed(c.ruleSettings(), settingConditions) {
+		r.stale |= partBody
+		if _, err := s.api.ModifyRule(ctx, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Conditions: to.conditions}); err != nil {
+			return err
+		}
+	}
+	if to.priority < r.priority {
+		return s.moveRule(ctx, r, to.priority)
 	}
 	return nil
 }
@@ -236,6 +247,7 @@ func (s *session) deleteRule(ctx context.Context, r *rule) error {
 	if _, err := s.api.DeleteRule(ctx, &elbv2.DeleteRuleInput{RuleArn: &r.ARN}); err != nil && !isGone(err) {
 		return err
 	}
+	s.live.rules = slices.DeleteFunc(s.live.rules, func(other *rule) bool { return other.ARN == r.ARN })
 	*r = rule{}
 	return nil
 }

@@ -90,36 +90,28 @@ func (c *client) members(ctx context.Context, groupARN string) ([]types.TargetHe
 	return out.TargetHealthDescriptions, nil
 }
 
-// readRules fills in rules that are not default actions, in one call.
-func (c *client) readRules(ctx context.Context, rules ...*rule) error {
-	in := &elbv2.DescribeRulesInput{}
-	for _, r := range rules {
-		in.RuleArns = append(in.RuleArns, r.ARN)
+// readRule fills in a rule or a default action.
+func (c *client) readRule(ctx context.Context, r *rule) error {
+	if r.Default {
+		live, err := c.listener(ctx, r.ARN)
+		if err == nil {
+			r.actions = live.DefaultActions
+		}
+		return err
 	}
-	out, err := c.DescribeRules(ctx, in)
+	out, err := c.DescribeRules(ctx, &elbv2.DescribeRulesInput{RuleArns: []string{r.ARN}})
 	if err != nil {
 		return err
 	}
-	for _, r := range rules {
-		at := slices.IndexFunc(out.Rules, func(live types.Rule) bool { return aws.ToString(live.RuleArn) == r.ARN })
-		if at < 0 {
-			return &types.RuleNotFoundException{Message: new("rule " + r.ARN + " not found")}
-		}
-		r.setBody(out.Rules[at])
+	if len(out.Rules) == 0 {
+		return ruleNotFound(r.ARN)
 	}
+	r.setBody(out.Rules[0])
 	return nil
 }
 
-// readRule fills in a rule or a default action.
-func (c *client) readRule(ctx context.Context, r *rule) error {
-	if !r.Default {
-		return c.readRules(ctx, r)
-	}
-	live, err := c.listener(ctx, r.ARN)
-	if err == nil {
-		r.actions = live.DefaultActions
-	}
-	return err
+func ruleNotFound(arn string) error {
+	return &types.RuleNotFoundException{Message: new("rule " + arn + " not found")}
 }
 
 func (c *client) describeGroups(ctx context.Context, arns []string) (map[string]types.TargetGroup, error) {

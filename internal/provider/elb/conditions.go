@@ -14,6 +14,9 @@ const (
 	fieldHost   = "host-header"
 	fieldPath   = "path-pattern"
 	fieldHeader = "http-header"
+	fieldMethod = "http-request-method"
+	fieldSource = "source-ip"
+	fieldQuery  = "query-string"
 
 	maxConditionValues = 5
 )
@@ -68,8 +71,8 @@ func (all conditions) writable() conditions {
 func (all conditions) String() string {
 	var parts []string
 	for _, c := range all {
-		subject, values := matchOf(c)
-		parts = append(parts, subject+" "+strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), " or "))
+		m := matchOf(c)
+		parts = append(parts, m.subject+" "+strings.Join(m.texts(), " or "))
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, " and ")
@@ -78,42 +81,57 @@ func (all conditions) String() string {
 func (all conditions) valueCount() int {
 	n := 0
 	for _, c := range all {
-		_, values := matchOf(c)
-		n += len(values)
+		n += matchOf(c).count()
 	}
 	return n
 }
 
-// matchOf returns what a condition looks at, and the values of which one must match.
-func matchOf(c types.RuleCondition) (subject string, values []string) {
+// match is what a condition looks at, and the alternatives of which one must match.
+type match struct {
+	subject        string
+	plain, regexes []string
+	pairs          []types.QueryStringKeyValuePair
+}
+
+func matchOf(c types.RuleCondition) match {
 	field := aws.ToString(c.Field)
-	subject = cmp.Or(map[string]string{fieldHost: "host", fieldPath: "path"}[field], field)
-	plain, patterns := c.Values, c.RegexValues
+	m := match{subject: cmp.Or(map[string]string{fieldHost: "host", fieldPath: "path"}[field], field), plain: c.Values, regexes: c.RegexValues}
 	switch {
 	case c.HostHeaderConfig != nil:
-		plain, patterns = c.HostHeaderConfig.Values, c.HostHeaderConfig.RegexValues
+		m.plain, m.regexes = c.HostHeaderConfig.Values, c.HostHeaderConfig.RegexValues
 	case c.PathPatternConfig != nil:
-		plain, patterns = c.PathPatternConfig.Values, c.PathPatternConfig.RegexValues
+		m.plain, m.regexes = c.PathPatternConfig.Values, c.PathPatternConfig.RegexValues
 	case c.HttpHeaderConfig != nil:
-		subject = "header " + strings.ToLower(aws.ToString(c.HttpHeaderConfig.HttpHeaderName))
-		plain, patterns = c.HttpHeaderConfig.Values, c.HttpHeaderConfig.RegexValues
+		m.subject = "header " + strings.ToLower(aws.ToString(c.HttpHeaderConfig.HttpHeaderName))
+		m.plain, m.regexes = c.HttpHeaderConfig.Values, c.HttpHeaderConfig.RegexValues
 	case c.HttpRequestMethodConfig != nil:
-		plain = c.HttpRequestMethodConfig.Values
+		m.plain = c.HttpRequestMethodConfig.Values
+	case c.SourceIpConfig != nil && c.SourceIpConfig.IpAddressType != "":
+		m.plain = []string{string(c.SourceIpConfig.IpAddressType)}
 	case c.SourceIpConfig != nil:
-		plain = c.SourceIpConfig.Values
+		m.plain = c.SourceIpConfig.Values
 	case c.QueryStringConfig != nil:
-		for _, pair := range c.QueryStringConfig.Values {
-			values = append(values, aws.ToString(pair.Key)+"="+aws.ToString(pair.Value))
-		}
+		m.pairs = c.QueryStringConfig.Values
 	}
-	for _, value := range plain {
-		if field == fieldHost {
+	return m
+}
+
+func (m match) count() int { return len(m.plain) + len(m.regexes) + len(m.pairs) }
+
+// texts returns the alternatives in order, each once.
+func (m match) texts() (texts []string) {
+	for _, pair := range m.pairs {
+		texts = append(texts, aws.ToString(pair.Key)+"="+aws.ToString(pair.Value))
+	}
+	for _, value := range m.plain {
+		if m.subject == "host" {
 			value = strings.ToLower(value)
 		}
-		values = append(values, value)
+		texts = append(texts, value)
 	}
-	for _, pattern := range patterns {
-		values = append(values, "regex "+pattern)
+	for _, regex := range m.regexes {
+		texts = append(texts, "regex "+regex)
 	}
-	return subject, values
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }

@@ -46,17 +46,13 @@ func (sp spec) sortRules(st *state, rules []*rule, leaving bool) {
 }
 
 func (sp spec) mainRule(st *state, rules []*rule) *rule {
-	named := sp.entry.ListenerRuleARN
-	switch {
-	case sp.createsRule():
+	if sp.createsRule() {
 		return sp.createdRule(rules, keyRule)
-	case !sp.is(route.TypeALB), named == route.DefaultRule, named == st.Listener.DefaultRule:
-		return rules[0]
 	}
-	if at := slices.IndexFunc(rules, func(r *rule) bool { return r.ARN == named }); at >= 0 {
+	if at := slices.IndexFunc(rules, func(r *rule) bool { return sp.namesRule(r, st.Listener.DefaultRule) }); at >= 0 {
 		return rules[at]
 	}
-	st.missing = append(st.missing, fmt.Sprintf("the listener has no rule %s; correct listener_rule_arn", named))
+	st.missing = append(st.missing, fmt.Sprintf("the listener has no rule %s; correct listener_rule_arn", sp.entry.ListenerRuleARN))
 	return nil
 }
 

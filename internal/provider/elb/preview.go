@@ -32,7 +32,7 @@ func (c comparison) preview() previewPlan {
 	}
 	want := &rule{priority: given.ListenerRulePriority, conditions: main.conditions.writable(), transforms: main.transforms}
 	if c.createsRule() {
-		want.conditions = c.conditions()
+		want.conditions = c.intended().conditions.writable()
 	}
 	want.conditions = append(want.conditions, headerCondition(given.Header, given.Value))
 

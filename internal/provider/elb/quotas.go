@@ -99,19 +99,17 @@ func (c *client) countTargets(ctx context.Context, groupARNs ...string) (int, er
 
 // countRules counts over all of a load balancer's listeners, whose default rules are free.
 func (c *client) countRules(ctx context.Context, balancerARN string) (int, error) {
+	listeners, err := c.listListeners(ctx, balancerARN)
+	if err != nil {
+		return 0, err
+	}
 	n := 0
-	for pages := elbv2.NewDescribeListenersPaginator(c, &elbv2.DescribeListenersInput{LoadBalancerArn: &balancerARN}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
+	for _, on := range listeners {
+		rules, err := c.listRules(ctx, aws.ToString(on.ListenerArn))
 		if err != nil {
 			return 0, err
 		}
-		for _, on := range page.Listeners {
-			rules, err := c.listRules(ctx, aws.ToString(on.ListenerArn))
-			if err != nil {
-				return 0, err
-			}
-			n += len(slices.DeleteFunc(rules, func(r types.Rule) bool { return aws.ToBool(r.IsDefault) }))
-		}
+		n += len(slices.DeleteFunc(rules, func(r types.Rule) bool { return aws.ToBool(r.IsDefault) }))
 	}
 	return n, nil
 }

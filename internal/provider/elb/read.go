@@ -10,6 +10,7 @@ import (
 	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/provider/refused"
+	"canarysync/internal/route"
 )
 
 // session is one pass's dealings with one load balancer.
@@ -90,7 +91,12 @@ func (s *session) load(ctx context.Context, full bool) error {
 // refresh reads the stale parts of a state, all at once. Without full it reads only rules and members.
 func (s *session) refresh(ctx context.Context, st *state, full bool) error {
 	var calls errgroup.Group
-	s.refreshRules(ctx, st, &calls)
+	if st.Rule.staleBody() || st.Preview.staleBody() {
+		calls.Go(func() error { return s.readRules(ctx, st) })
+	}
+	if full && !st.surveyed && s.spec.entry.Weighted() && st.Listener.Balancer != "" {
+		calls.Go(func() error { return s.surveyListeners(ctx, st) })
+	}
 	var describe []string
 	for _, g := range st.Groups {
 		if !g.exists() {
@@ -129,23 +135,15 @@ func (s *session) refresh(ctx context.Context, st *state, full bool) error {
 	for _, t := range st.resources() {
 		t.stale = 0
 	}
-	return nil
+	st.surveyed = full
+	return s.readOwners(ctx, comparison{s.spec, st, s.req}.threatened())
 }
 
-func (s *session) refreshRules(ctx context.Context, st *state, calls *errgroup.Group) {
-	var together []*rule
-	for _, r := range []*rule{&st.Rule, &st.Preview} {
-		switch {
-		case !r.exists() || r.stale&partBody == 0:
-		case r.Default:
-			calls.Go(func() error { return s.api.readRule(ctx, r) })
-		default:
-			together = append(together, r)
-		}
+func (s *session) readRules(ctx context.Context, st *state) error {
+	if s.spec.is(route.TypeALB) {
+		return s.readListener(ctx, st)
 	}
-	if len(together) > 0 {
-		calls.Go(func() error { return s.api.readRules(ctx, together...) })
-	}
+	return s.api.readRule(ctx, &st.Rule)
 }
 
 // explain takes "not found" after a create to mean that AWS has not caught up with this session.

@@ -38,16 +38,16 @@ func TestCallsOfEachKindOfPass(t *testing.T) {
 
 	swept := w.sweep()
 	assert.True(t, swept.Full)
-	assert.Len(t, w.calls(), 9)
+	assert.Len(t, w.calls(), 10)
 	assert.Equal(t, swept, w.cold())
-	assert.Len(t, w.calls(), 12)
+	assert.Len(t, w.calls(), 13)
 }
 
 func TestCallsLeaveOutAnUnfedGroupsAttributesAndAnUntaggedLoadBalancer(t *testing.T) {
 	w := newALB(t)
 	w.converge()
 	w.sweep()
-	assert.Len(t, w.calls(), 7)
+	assert.Len(t, w.calls(), 8)
 }
 
 func TestDriftKeepsReadsFullUntilItIsRepaired(t *testing.T) {

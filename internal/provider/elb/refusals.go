@@ -41,8 +41,10 @@ func (c comparison) refusals() []string {
 			all = append(all, "target group "+g.Name+" "+why)
 		}
 	}
-	if why := c.mixture(); why != "" {
-		all = append(all, why)
+	for _, why := range []string{c.mixture(), c.overlapRefusal()} {
+		if why != "" {
+			all = append(all, why)
+		}
 	}
 	return all
 }

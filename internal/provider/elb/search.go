@@ -103,16 +103,9 @@ func (s *session) findRules(ctx context.Context, st *state) error {
 			return err
 		}
 	}
-	rules := []*rule{{tagged: tagged{ARN: b.ListenerARN}, Default: true, actions: on.DefaultActions}}
-	for _, live := range listed {
-		if aws.ToBool(live.IsDefault) {
-			st.Listener.DefaultRule = aws.ToString(live.RuleArn)
-			continue
-		}
-		r := &rule{tagged: tagged{ARN: aws.ToString(live.RuleArn)}}
-		r.setBody(live)
-		rules = append(rules, r)
-	}
+	var rules []*rule
+	rules, st.Listener.DefaultRule = rulesOf(b.ListenerARN, listed)
+	rules[0].actions, st.rules = on.DefaultActions, rules
 	untagged := []*tagged{&st.balancer}
 	for _, r := range rules {
 		untagged = append(untagged, &r.tagged)

@@ -50,7 +50,10 @@ type state struct {
 	Problems []string `json:"problems,omitempty"`
 
 	full     bool // descriptions, tags and attributes have been read
+	surveyed bool // so have the load balancer's other listeners
 	balancer tagged
+	// rules are all of the listener's, as rulesOf orders them.
+	rules []*rule
 	// missing and conflicts are the refusals that the search for the resources came upon.
 	missing, conflicts []string
 }
@@ -91,6 +94,8 @@ type rule struct {
 	transforms []types.RuleTransform
 }
 
+func (r *rule) staleBody() bool { return r.exists() && r.stale&partBody != 0 }
+
 func (r *rule) setBody(live types.Rule) {
 	r.priority, _ = strconv.Atoi(aws.ToString(live.Priority)) // "default" has no number
 	r.conditions, r.actions, r.transforms = live.Conditions, live.Actions, live.Transforms
@@ -105,6 +110,8 @@ type group struct {
 	Shape   shape   `json:"shape"`
 	// Balancers are the load balancers that use the group.
 	Balancers []string `json:"load_balancers,omitempty"`
+	// UsedElsewhere names who forwards to the group from other listeners, as of the last full read.
+	UsedElsewhere []string `json:"used_elsewhere,omitempty"`
 
 	healthCheck, attributes settings
 	members                 []types.TargetHealthDescription
@@ -161,6 +168,11 @@ func (st *state) groupByARN(arn string) *group {
 
 func (st *state) current(side lb.Side) *group {
 	return st.findGroup(func(g *group) bool { return g.Side == side && !g.Retired })
+}
+
+// otherRules are the listener's rules that are not the route's.
+func (st *state) otherRules() []*rule {
+	return slices.DeleteFunc(slices.Clone(st.rules), func(r *rule) bool { return r.ARN == st.Rule.ARN || r.ARN == st.Preview.ARN })
 }
 
 // resources returns everything that exists and can carry tags.

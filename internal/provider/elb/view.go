@@ -33,6 +33,7 @@ func (c comparison) view() lb.View {
 		Full:         c.live.full,
 		Refusals:     c.refusals(),
 		Problems:     c.problems(),
+		Warnings:     c.warnings(),
 		Outputs:      c.outputs(),
 	}
 	for _, g := range c.live.Groups {
@@ -68,6 +69,7 @@ func (c comparison) group(g *group) lb.Group {
 		Side:     g.Side,
 		Accepts:  g.Shape.accepts(),
 		Members:  membersOf(g.members, !c.hasListener() && len(g.Balancers) == 0),
+		UsedBy:   slices.Concat(few(namesOfUsers(c.live.otherRules(), g)), g.UsedElsewhere),
 	}
 	out.Named, out.Retired = c.namesGroup(g), g.Retired
 	if c.unfinished(g) {
@@ -127,7 +129,7 @@ func (c comparison) rule() *lb.Rule {
 		label = "listener's default action"
 	}
 	out := &lb.Rule{Resource: c.resource(keyRule, label, &live.tagged, c.ruleClaim()), WantSticky: c.sticky(), Foreign: c.foreign()}
-	out.Named, out.Settings = !c.createsRule(), c.ruleSettings()
+	out.Named, out.Settings, out.ShadowedBy = !c.createsRule(), c.ruleSettings(), c.shadowedBy()
 	if c.placeholder() != "" {
 		// The route's part is pointing the listener at its group, so that is what is made and deleted.
 		if c.onPlaceholder() {
@@ -180,11 +182,10 @@ func (c comparison) ruleSettings() []lb.Change {
 	if r.exists() {
 		live[settingConditions], live[settingPriority] = r.conditions.String(), strconv.Itoa(r.priority)
 	}
+	at := c.intended()
+	want[settingPriority] = strconv.Itoa(at.priority)
 	if !c.parked() {
-		want[settingConditions] = c.conditions().String()
-	}
-	if !r.exists() || c.priorityProblem() == "" {
-		want[settingPriority] = strconv.Itoa(c.priority())
+		want[settingConditions] = at.conditions.String()
 	}
 	return differences(live, want)
 }
@@ -209,7 +210,7 @@ func (c comparison) problems() []string {
 	if c.req.Leaving || len(c.live.missing) > 0 {
 		return nil
 	}
-	all := []string{c.priorityProblem(), c.preview().problem, c.replacementProblem()}
+	all := []string{c.priorityProblem(), c.overlapProblem(), c.preview().problem, c.replacementProblem()}
 	if c.live.full {
 		all = append(all, c.deepProblems()...)
 	} else {
@@ -219,6 +220,13 @@ func (c comparison) problems() []string {
 		return nil
 	}
 	return all
+}
+
+func (c comparison) warnings() []string {
+	if c.req.Leaving || len(c.live.missing) > 0 {
+		return nil
+	}
+	return c.overlapWarnings()
 }
 
 // deepProblems are those that show only in tags and attributes.

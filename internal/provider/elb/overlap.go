@@ -1,0 +1,133 @@
+package elb
+
+import (
+	"fmt"
+	"slices"
+)
+
+// position is what a rule matches, and how early it is tried.
+type position struct {
+	conditions conditions
+	priority   int
+}
+
+func (r *rule) position() position { return position{r.conditions, r.priority} }
+
+// serving reports whether the route's rule takes real requests.
+func (c comparison) serving() bool { return c.live.Rule.exists() && !c.parked() }
+
+// asked is the position that the file asks for, as far as its priority is free.
+func (c comparison) asked() position {
+	switch r := &c.live.Rule; {
+	case !c.createsRule():
+		return r.position()
+	case c.priorityProblem() != "":
+		return position{c.conditions(), r.priority}
+	}
+	return position{c.conditions(), c.priority()}
+}
+
+// intended is where the route's rule is once the view's changes are made.
+func (c comparison) intended() position {
+	if c.serving() && c.robbed() != nil {
+		return c.live.Rule.position()
+	}
+	return c.asked()
+}
+
+// neighbours are the listener's other rules by priority, without its default action.
+func (c comparison) neighbours() []*rule {
+	return slices.DeleteFunc(c.live.otherRules(), func(r *rule) bool { return r.Default })
+}
+
+// shadowedBy names the first rule that leaves the route's no request.
+func (c comparison) shadowedBy() string {
+	if !c.live.Rule.exists() && !c.createsRule() {
+		return ""
+	}
+	at := c.intended()
+	for _, r := range c.neighbours() {
+		if (c.live.Rule.Default || r.priority < at.priority) && r.conditions.covers(at.conditions) {
+			return nameRule(r)
+		}
+	}
+	return ""
+}
+
+// starved lists the later rules that get no request while the route's rule is in a position.
+func (c comparison) starved(at position) []*rule {
+	if len(at.conditions) == 0 {
+		return nil // the default action comes last, and a missing rule takes nothing
+	}
+	return slices.DeleteFunc(c.neighbours(), func(r *rule) bool {
+		return r.priority <= at.priority || !at.conditions.covers(r.conditions)
+	})
+}
+
+// threatened lists the rules that creating, unparking or changing the route's rule would starve.
+func (c comparison) threatened() []*rule {
+	var already []*rule
+	if c.serving() {
+		already = c.starved(c.live.Rule.position())
+	}
+	return slices.DeleteFunc(c.starved(c.asked()), func(r *rule) bool { return slices.Contains(already, r) })
+}
+
+// robbed returns the first threatened rule that is another route's, or nil.
+func (c comparison) robbed() *rule {
+	for _, r := range c.threatened() {
+		if owner := r.tags.owner(); owner.Route != "" && owner != c.owner && r.tags[markRole] == keyRule {
+			return r
+		}
+	}
+	return nil
+}
+
+func (c comparison) robbery(victim *rule) string {
+	return fmt.Sprintf("at priority %d the rule would take every request of %s, which is %s; narrow hosts, paths or headers, or give a listener_rule_priority above %d",
+		c.asked().priority, nameRule(victim), describeOwner(victim.tags.owner()), victim.priority)
+}
+
+// overlapRefusal keeps a rule that serves nothing yet from taking another route's requests.
+func (c comparison) overlapRefusal() string {
+	if victim := c.robbed(); victim != nil && !c.serving() {
+		return c.robbery(victim)
+	}
+	return ""
+}
+
+// overlapProblem does so for a rule that serves. A refusal would also stop its targets and its aborts,
+// so only the change is withheld.
+func (c comparison) overlapProblem() string {
+	if victim := c.robbed(); victim != nil && c.serving() {
+		return "the rule keeps its conditions and priority: " + c.robbery(victim)
+	}
+	return ""
+}
+
+func (c comparison) overlapWarnings() (warnings []string) {
+	if c.overlapRefusal() != "" {
+		return nil
+	}
+	var names []string
+	for _, r := range c.starved(c.intended()) {
+		names = append(names, nameRule(r))
+	}
+	for _, name := range few(names) {
+		warnings = append(warnings, "the route's rule comes first and leaves no request for "+name+"; if that is not meant, narrow the route's rule or give it a later priority")
+	}
+	return warnings
+}
+
+func nameRule(r *rule) string {
+	return fmt.Sprintf("rule %s (priority %d, %s)", r.ARN, r.priority, r.conditions)
+}
+
+// few shortens a list of rules' names, which may end up in a memo or a notice.
+func few(names []string) []string {
+	const shown = 3
+	if len(names) <= shown+1 {
+		return names
+	}
+	return append(names[:shown:shown], fmt.Sprintf("%d more rules", len(names)-shown))
+}
