@@ -52,8 +52,7 @@ func (s sam) Delete(ctx context.Context, name string) error {
 		return fmt.Errorf("%w; delete it, and then the table whose name starts with %s", err, name)
 	}
 	if lookupErr != nil {
-		fmt.Fprintf(s.out, "The stack did not name its table. If one whose name starts with %s is left, delete it.\n", name)
-		return nil
+		return fmt.Errorf("its table, if there is one whose name starts with %s, since the stack did not name it: %w", name, lookupErr)
 	}
 	if _, err := dynamodb.NewFromConfig(s.aws).DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &outputs.TableName}); err != nil {
 		return fmt.Errorf("its table %s: %w; delete it by hand", outputs.TableName, err)
