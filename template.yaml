@@ -158,6 +158,7 @@ Conditions:
   ReservesConcurrency: !Equals [!Ref ReserveConcurrency, "true"]
   InGovCloud: !Equals [!Ref AWS::Partition, aws-us-gov]
   InChina: !Equals [!Ref AWS::Partition, aws-cn]
+  InEuropeanSovereignCloud: !Equals [!Ref AWS::Partition, aws-eusc]
   # These places have neither Lambda's loop detection nor the setting that turns it off.
   LacksLoopDetection: !Or [!Condition InGovCloud, !Equals [!Ref AWS::Region, mx-central-1], !Equals [!Ref AWS::Region, ap-southeast-6]]
   CapsWebhook: !Not [!Equals [!Ref WebhookConcurrency, "0"]]
@@ -832,4 +833,7 @@ Outputs:
     Description: The CloudWatch dashboard
     Value: !Sub
       - https://${Console}/cloudwatch/home?region=${AWS::Region}#dashboards/dashboard/${Dashboard}
-      - Console: !If [InGovCloud, console.amazonaws-us-gov.com, !If [InChina, console.amazonaws.cn, console.aws.amazon.com]]
+      - Console: !If
+          - InGovCloud
+          - console.amazonaws-us-gov.com
+          - !If [InChina, console.amazonaws.cn, !If [InEuropeanSovereignCloud, console.amazonaws-eusc.eu, console.aws.amazon.com]]

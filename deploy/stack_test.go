@@ -140,3 +140,12 @@ func TestEachPatternIsExplained(t *testing.T) {
 		assert.Equal(t, parameter.Pattern != "", parameter.Description != "", name)
 	}
 }
+
+func TestTheDashboardsLinkLeadsToItsPartitionsConsole(t *testing.T) {
+	for region, console := range map[string]string{
+		"us-east-1": "console.aws.amazon.com", "cn-north-1": "console.amazonaws.cn", "eusc-de-east-1": "console.amazonaws-eusc.eu",
+	} {
+		stack := created(t, "canarysync", region, parameters{"EnableWebhook": "false"})
+		assert.Contains(t, string(stack.Outputs["DashboardUrl"]), "https://"+console+"/cloudwatch/home?region="+region)
+	}
+}
