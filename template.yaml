@@ -525,6 +525,7 @@ Resources:
               - Effect: Allow
                 Action:
                   - elasticloadbalancing:DescribeListeners
+                  - elasticloadbalancing:DescribeLoadBalancerAttributes
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeRules
                   - elasticloadbalancing:DescribeTags
@@ -650,6 +651,7 @@ Resources:
             Action:
               - elasticloadbalancing:DescribeAccountLimits
               - elasticloadbalancing:DescribeListeners
+              - elasticloadbalancing:DescribeLoadBalancerAttributes
               - elasticloadbalancing:DescribeLoadBalancers
               - elasticloadbalancing:DescribeRules
               - elasticloadbalancing:DescribeTags
@@ -674,6 +676,7 @@ Resources:
           - Effect: Allow
             Action:
               - elasticloadbalancing:DescribeListeners
+              - elasticloadbalancing:DescribeLoadBalancerAttributes
               - elasticloadbalancing:DescribeLoadBalancers
               - elasticloadbalancing:DescribeRules
               - elasticloadbalancing:DescribeTags

@@ -31,6 +31,7 @@ Resources:
               - Effect: Allow
                 Action:
                   - elasticloadbalancing:DescribeListeners
+                  - elasticloadbalancing:DescribeLoadBalancerAttributes
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeRules
                   - elasticloadbalancing:DescribeTags

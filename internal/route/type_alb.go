@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	hostForm        = newForm(`[A-Za-z0-9*?._-]*\.[A-Za-z0-9*?-]+`, 128, "a host name with a dot and no scheme or port, such as web.example.com or *.example.com")
+	hostForm        = newForm(`[A-Za-z0-9*?._-]*\.[A-Za-z*?]+`, 128, "a host name with a dot, only letters after the last dot, and no scheme or port, such as web.example.com or *.example.com")
 	pathForm        = newForm(`[/*][\w.$/~"'@:+&*?-]*`, 128, `a pattern that starts with /, made of letters, digits and _ - . $ / ~ " ' @ : + & * ?`)
 	headerForm      = newForm("[\\w!#$%&'+.^`|~-]+", 40, "a header's name, without wildcards")
 	headerValueForm = newForm(`[ -~]+`, 128, "printable ASCII")

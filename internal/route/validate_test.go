@@ -128,6 +128,7 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{"", "", alb + ", paths: api"}, "paths[0]", "starts with /"},
 		{scenario{"", "", alb + ", headers: {Host: a}"}, "headers.Host", "use hosts"},
 		{scenario{"", "", "type: alb, listener_arn: $ALB, hosts: 'https://a.example.com'"}, "hosts[0]", "no scheme"},
+		{scenario{"", "", "type: alb, listener_arn: $ALB, hosts: web.dc1"}, "hosts[0]", "only letters after the last dot"},
 		{scenario{"", "", canary + ", listener_rule_priority: 9, paths: [/a, /b, /c, /d], preview: {header: X, value: y, listener_rule_priority: 1}"}, "[0]", "and preview have 6 values"},
 		{scenario{"", "", canary + ", preview: {header: X, value: y, listener_rule_priority: 2}"}, "preview.listener_rule_priority", "would never match"},
 		{scenario{"", "", alb + ", listener_rule_priority: 9, preview: {header: X, value: y, listener_rule_priority: 2}"}, "preview", "needs a blue side"},

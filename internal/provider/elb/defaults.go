@@ -20,6 +20,7 @@ var commonDefaults = settings{
 	attrDelay:         "300",
 	attrSlowStart:     "0",
 	attrProxyProtocol: "false",
+	attrCrossZone:     likeTheBalancer,
 	attrSticky:        "false",
 	attrStickyType:    "source_ip",
 	attrFailoverGone:  "no_rebalance",
@@ -27,7 +28,6 @@ var commonDefaults = settings{
 
 	"load_balancing.algorithm.anomaly_mitigation":             "off",
 	"load_balancing.algorithm.type":                           "round_robin",
-	"load_balancing.cross_zone.enabled":                       "use_load_balancer_configuration",
 	"routing.http2.rst_stream_error_forwarding.enabled":       "false",
 	"send_tcp_reset.on_deregistration.enabled":                "false",
 	"send_tcp_reset.on_unhealthy.enabled":                     "false",

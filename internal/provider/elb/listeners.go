@@ -121,7 +121,7 @@ func (s *session) surveyListener(ctx context.Context, st *state, on types.Listen
 	rules[0].actions = on.DefaultActions
 	if own {
 		st.rules = rules
-		return nil, nil
+		return rules[1:], nil
 	}
 	rules = slices.DeleteFunc(rules, func(r *rule) bool {
 		return st.findGroup(func(g *group) bool { return g.exists() && r.actions.reach(g.ARN) }) == nil

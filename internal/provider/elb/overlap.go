@@ -3,6 +3,8 @@ package elb
 import (
 	"fmt"
 	"slices"
+
+	"canarysync/internal/route"
 )
 
 // position is what a rule matches, and how early it is tried.
@@ -42,7 +44,7 @@ func (c comparison) neighbours() []*rule {
 
 // shadowedBy names the first rule that leaves the route's no request.
 func (c comparison) shadowedBy() string {
-	if !c.live.Rule.exists() && !c.createsRule() {
+	if !c.is(route.TypeALB) || !c.live.Rule.exists() && !c.createsRule() {
 		return ""
 	}
 	at := c.intended()

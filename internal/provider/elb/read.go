@@ -46,6 +46,7 @@ func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {
 		s.live.distrust()
 	case s.live.full:
 		s.live.Light, s.live.Problems = s.live.Config != "" && settled(view, s.spec.owner), c.deepProblems()
+		s.live.Warnings = c.zoneWarnings()
 		s.live.NoSharedTags = s.live.balancer.tags[s.spec.sharedMark()] == ""
 	}
 	return view, nil
@@ -96,6 +97,9 @@ func (s *session) refresh(ctx context.Context, st *state, full bool) error {
 	}
 	if full && !st.surveyed && s.spec.entry.Weighted() && st.Listener.Balancer != "" {
 		calls.Go(func() error { return s.surveyListeners(ctx, st) })
+		if s.spec.is(route.TypeNLB) {
+			calls.Go(func() error { return s.readCrossZone(ctx, st) })
+		}
 	}
 	var describe []string
 	for _, g := range st.Groups {
@@ -108,7 +112,8 @@ func (s *session) refresh(ctx context.Context, st *state, full bool) error {
 				return err
 			})
 		}
-		if full && g.stale&partAttributes != 0 && !g.Retired && s.spec.feeds(g.Side) {
+		attributesMatter := !g.Retired && (s.spec.feeds(g.Side) || s.spec.is(route.TypeNLB))
+		if full && g.stale&partAttributes != 0 && attributesMatter {
 			calls.Go(func() (err error) {
 				g.attributes, err = s.api.attributes(ctx, g.ARN)
 				return err

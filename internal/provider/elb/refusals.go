@@ -26,6 +26,9 @@ func (c comparison) refusals() []string {
 	if len(st.missing) > 0 {
 		return all
 	}
+	if why := c.unweightable(); why != "" {
+		return append(all, why)
+	}
 	if holder := st.Holders[c.priority()]; c.createsRule() && !st.Rule.exists() && holder != "" {
 		all = append(all, fmt.Sprintf("priority %d is held by %s; choose a free listener_rule_priority, or take that rule over with listener_rule_arn", c.priority(), holder))
 	}
@@ -55,6 +58,8 @@ func (c comparison) unusable(g *group) string {
 	switch {
 	case c.feeds(g.Side) && sh.TargetType != "ip" && sh.TargetType != "instance":
 		return fmt.Sprintf("takes %s targets, so Consul cannot feed it; name a group of ip or instance targets", sh.TargetType)
+	case c.feeds(g.Side) && isQUIC(sh.Protocol):
+		return fmt.Sprintf("has the protocol %s, whose targets each need a server ID that canarysync cannot give; name a group of another protocol", sh.Protocol)
 	case !c.hasListener() || c.live.Rule.actions.reach(g.ARN):
 		return ""
 	case len(g.Balancers) > 0 && !slices.Contains(g.Balancers, on.Balancer):

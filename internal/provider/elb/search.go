@@ -94,6 +94,7 @@ func (s *session) findRules(ctx context.Context, st *state) error {
 		Balancer:  st.balancer.ARN,
 		VPC:       aws.ToString(balancer.VpcId),
 		Protocol:  string(on.Protocol),
+		OneZone:   len(balancer.AvailabilityZones) == 1,
 		Dualstack: balancer.IpAddressType != "" && balancer.IpAddressType != types.IpAddressTypeIpv4,
 	}
 

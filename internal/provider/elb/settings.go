@@ -31,6 +31,7 @@ const (
 	attrSlowStart     = "slow_start.duration_seconds"
 	attrProxyProtocol = "proxy_protocol_v2.enabled"
 	attrClientIP      = "preserve_client_ip.enabled"
+	attrCrossZone     = "load_balancing.cross_zone.enabled"
 	attrSticky        = "stickiness.enabled"
 	attrStickyType    = "stickiness.type"
 	attrCookieName    = "stickiness.app_cookie.cookie_name"
@@ -134,17 +135,32 @@ type tuning struct {
 	stuck []string
 }
 
-// tune compares a group's live settings with the file. past records what the file gave earlier,
-// and ours is true for a group that the file does not name.
-func tune(b route.AWS, sh shape, ours bool, live settings, past record) tuning {
+// origin is where a group comes from.
+type origin uint8
+
+const (
+	namedGroup  origin = iota // the file names it
+	unusedGroup               // canarysync creates it, and no load balancer uses it yet
+	createdGroup
+)
+
+// tune compares a group's live settings with the file. past records what the file gave earlier.
+func tune(b route.AWS, sh shape, from origin, live settings, past record) tuning {
 	defaults := defaultSettings(sh)
 	given := givenSettings(b)
 	imply(given, defaults, live, past)
 
 	t := tuning{want: maps.Clone(given)}
 	var enforced, restoring []string
-	if ours {
+	if from != namedGroup {
 		enforced = []string{checkProtocol, checkPath, checkMatcher}
+	}
+	if b.Type == route.TypeNLB && from != namedGroup {
+		defaults[attrCrossZone] = "true"
+		// Once in use a group keeps what it has, since traffic between zones is billed.
+		if from == unusedGroup {
+			enforced = append(enforced, attrCrossZone)
+		}
 	}
 	if b.Type == route.TypeGWLB {
 		enforced = append(enforced, attrSticky)

@@ -46,12 +46,15 @@ type state struct {
 	Holders map[int]string `json:"holders,omitempty"`
 	// NoSharedTags is true where the load balancer was seen to hold no lb_tags of this route's.
 	NoSharedTags bool `json:"no_shared_tags,omitempty"`
-	// Problems are those that only a full read can see, for light reads to repeat.
+	// Problems and Warnings are those that only a full read can see, for light reads to repeat.
 	Problems []string `json:"problems,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 
 	full     bool // descriptions, tags and attributes have been read
 	surveyed bool // so have the load balancer's other listeners
 	balancer tagged
+	// crossZone is a Network Load Balancer's own attribute. It is empty where it may not be read.
+	crossZone string
 	// rules are all of the listener's, as rulesOf orders them.
 	rules []*rule
 	// missing and conflicts are the refusals that the search for the resources came upon.
@@ -64,6 +67,7 @@ type listener struct {
 	VPC         string `json:"vpc,omitempty"`
 	Protocol    string `json:"protocol,omitempty"`
 	Dualstack   bool   `json:"dualstack,omitempty"`
+	OneZone     bool   `json:"one_zone,omitempty"`
 	DefaultRule string `json:"default_rule,omitempty"`
 }
 
@@ -110,7 +114,7 @@ type group struct {
 	Shape   shape   `json:"shape"`
 	// Balancers are the load balancers that use the group.
 	Balancers []string `json:"load_balancers,omitempty"`
-	// UsedElsewhere names who forwards to the group from other listeners, as of the last full read.
+	// UsedElsewhere names who forwards to the group by rules that only a full read sees.
 	UsedElsewhere []string `json:"used_elsewhere,omitempty"`
 
 	healthCheck, attributes settings

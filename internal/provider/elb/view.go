@@ -69,7 +69,7 @@ func (c comparison) group(g *group) lb.Group {
 		Side:     g.Side,
 		Accepts:  g.Shape.accepts(),
 		Members:  membersOf(g.members, !c.hasListener() && len(g.Balancers) == 0),
-		UsedBy:   slices.Concat(few(namesOfUsers(c.live.otherRules(), g)), g.UsedElsewhere),
+		UsedBy:   c.usedBy(g),
 	}
 	out.Named, out.Retired = c.namesGroup(g), g.Retired
 	if c.unfinished(g) {
@@ -83,6 +83,13 @@ func (c comparison) group(g *group) lb.Group {
 		out.Settings = c.tuning(g).changes
 	}
 	return out
+}
+
+func (c comparison) usedBy(g *group) []string {
+	if !c.is(route.TypeALB) {
+		return g.UsedElsewhere
+	}
+	return slices.Concat(few(namesOfUsers(c.live.otherRules(), g)), g.UsedElsewhere)
 }
 
 func (c comparison) namesGroup(g *group) bool {
@@ -105,8 +112,14 @@ func (c comparison) tuning(g *group) tuning {
 	if g.Retired || !c.feeds(g.Side) {
 		return tuning{}
 	}
-	ours := c.creates(g) && !c.namesGroup(g)
-	return tune(c.sharers(g.Side)[0], g.Shape, ours, g.settings(), record(g.tags[markSettings]))
+	from := createdGroup
+	switch {
+	case !c.creates(g) || c.namesGroup(g):
+		from = namedGroup
+	case len(g.Balancers) == 0:
+		from = unusedGroup
+	}
+	return tune(c.sharers(g.Side)[0], g.Shape, from, g.settings(), record(g.tags[markSettings]))
 }
 
 func (c comparison) groupClaim(g *group) claim {
@@ -226,12 +239,18 @@ func (c comparison) warnings() []string {
 	if c.req.Leaving || len(c.live.missing) > 0 {
 		return nil
 	}
-	return c.overlapWarnings()
+	if c.live.full {
+		return append(c.overlapWarnings(), c.zoneWarnings()...)
+	}
+	return append(c.overlapWarnings(), c.live.Warnings...)
 }
 
-// deepProblems are those that show only in tags and attributes.
+// deepProblems are those that only a full read shows.
 func (c comparison) deepProblems() []string {
 	_, problems := c.sharedChanges(c.live.balancer.tags)
+	if why := c.bypassed(); why != "" && c.marked(&c.live.Rule.tagged) {
+		problems = append(problems, why)
+	}
 	for _, g := range c.live.Groups {
 		for _, key := range c.tuning(g).stuck {
 			problems = append(problems, fmt.Sprintf("target group %s keeps %s at %q, because its default is not known; "+

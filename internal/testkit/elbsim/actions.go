@@ -3,6 +3,7 @@ package elbsim
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -106,6 +107,8 @@ func checkGroupStickiness(l *listener, a Action) error {
 	switch kind := l.balancer.Type; {
 	case kind == GWLB && (len(a.Groups) > 1 || a.Sticky):
 		return badAction("A gateway load balancer forwards to one target group, without group stickiness")
+	case strings.HasSuffix(l.Protocol, "QUIC") && len(a.Groups) > 1:
+		return badAction("A %s listener forwards to one target group", l.Protocol)
 	case kind != ALB && a.StickySeconds != 0:
 		return invalid("A target group stickiness duration is supported only for application load balancers")
 	case a.Sticky && l.Protocol == "TLS":

@@ -56,6 +56,10 @@ func (s *Sim) nextTarget(g *group, now time.Time) string {
 	if len(targets) == 0 {
 		return ""
 	}
+	return g.takeTurn(targets)
+}
+
+func (g *group) takeTurn(targets []Target) string {
 	g.turn++
 	return targets[g.turn%len(targets)].Addr()
 }

@@ -24,13 +24,15 @@ var arnTypes = map[string]string{ALB: "app", NLB: "net", GWLB: "gwy"}
 // groupProtocols lists the protocols of the groups that a listener may forward to. A Gateway Load
 // Balancer's listener has no protocol.
 var groupProtocols = map[string][]string{
-	"HTTP":    {"HTTP", "HTTPS"},
-	"HTTPS":   {"HTTP", "HTTPS"},
-	"TCP":     {"TCP", "TCP_UDP"},
-	"TLS":     {"TCP", "TLS"},
-	"UDP":     {"UDP", "TCP_UDP"},
-	"TCP_UDP": {"TCP_UDP"},
-	"":        {"GENEVE"},
+	"HTTP":     {"HTTP", "HTTPS"},
+	"HTTPS":    {"HTTP", "HTTPS"},
+	"TCP":      {"TCP", "TCP_UDP"},
+	"TLS":      {"TCP", "TLS"},
+	"UDP":      {"UDP", "TCP_UDP"},
+	"TCP_UDP":  {"TCP_UDP"},
+	"QUIC":     {"QUIC", "TCP_QUIC"},
+	"TCP_QUIC": {"TCP_QUIC"},
+	"":         {"GENEVE"},
 }
 
 // typeFor returns the type of load balancer that serves a group's protocol; a function has none.
@@ -38,7 +40,7 @@ func typeFor(protocol string) string {
 	switch protocol {
 	case "HTTP", "HTTPS", "":
 		return ALB
-	case "TCP", "TLS", "UDP", "TCP_UDP":
+	case "TCP", "TLS", "UDP", "TCP_UDP", "QUIC", "TCP_QUIC":
 		return NLB
 	case "GENEVE":
 		return GWLB

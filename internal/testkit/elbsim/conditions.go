@@ -15,7 +15,7 @@ const (
 )
 
 var (
-	hostPattern   = regexp.MustCompile(`^[A-Za-z0-9*?_.-]*\.[A-Za-z0-9*?]+$`)
+	hostPattern   = regexp.MustCompile(`^[A-Za-z0-9*?_.-]*\.[A-Za-z*?]+$`)
 	pathPattern   = regexp.MustCompile(`^[A-Za-z0-9_.$/~"'@:+&*?%-]+$`)
 	headerPattern = regexp.MustCompile("^[A-Za-z0-9!#$%&'+.^_`|~-]{1,40}$")
 	methodPattern = regexp.MustCompile(`^[A-Z_-]{1,40}$`)
@@ -40,7 +40,14 @@ func checkMatch(r *Rule, others []*Rule) error {
 			return invalid("A transform needs a known type and its rewrites")
 		}
 	}
+	if matchesFamily(r.Conditions) {
+		return nil
+	}
 	return checkConditions(r.Conditions)
+}
+
+func matchesFamily(conditions []Condition) bool {
+	return len(conditions) == 1 && oneOf("ipv4", "ipv6")(conditions[0].Family)
 }
 
 func checkConditions(conditions []Condition) error {

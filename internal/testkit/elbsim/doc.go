@@ -44,6 +44,9 @@
 // a rule names its group, initial for [Options].Initial, and then healthy or unhealthy by that
 // switch, [Options].HealthLag late. No probe is sent, so a test that stops a server also calls SetUp.
 //
+// An IP target is in its subnet's zone. Without cross-zone load balancing, an NLB's flows reach only the
+// targets in [Sim.ZonesInDNS].
+//
 // # Faults and metrics
 //
 // See [Sim.Before], [Sim.AfterWrite], [Sim.Throttle], [Sim.InjectMinute] and [Sim.SetAlarm].

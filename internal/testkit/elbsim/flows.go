@@ -41,7 +41,7 @@ func (s *Sim) flowListener(arn string) (*listener, error) {
 
 func (s *Sim) newFlow(l *listener, flow Flow, now time.Time) Pick {
 	configured := now.Add(-s.opts.Delay)
-	r := s.rules.byARN[l.DefaultRule]
+	r := s.flowRule(l, flow, configured)
 	spec, source := r.spec.at(configured), flow.Source.Addr().String()
 	arn := l.sources[source]
 	if forward := spec.Forward(); !forward.Sticky {
@@ -53,16 +53,30 @@ func (s *Sim) newFlow(l *listener, flow Flow, now time.Time) Pick {
 	}
 	g := s.groups.byARN[arn]
 	group := g.spec.at(configured)
-	if l.balancer.Type == NLB && !group.on(attrSticky) {
-		return Pick{arn, s.nextTarget(g, now)}
-	}
-	targets := s.routable(g, now)
+	targets := s.reachedFromDNS(l.balancer, g, now)
 	if len(targets) == 0 {
 		return Pick{Group: arn}
+	}
+	if l.balancer.Type == NLB && !group.on(attrSticky) {
+		return Pick{arn, g.takeTurn(targets)}
 	}
 	// CRC-32 spreads keys that differ in one digit, as consecutive ports do.
 	sum := crc32.ChecksumIEEE([]byte(flowKey(group, flow)))
 	return Pick{arn, targets[sum%uint32(len(targets))].Addr()}
+}
+
+// flowRule is the first rule for the source's address family, or else the default one.
+func (s *Sim) flowRule(l *listener, flow Flow, configured time.Time) *rule {
+	family := "ipv6"
+	if flow.Source.Addr().Is4() {
+		family = "ipv4"
+	}
+	for _, r := range l.rulesAt(configured) {
+		if !r.Default && r.Conditions[0].Family == family {
+			return s.rules.byARN[r.ARN]
+		}
+	}
+	return s.rules.byARN[l.DefaultRule]
 }
 
 // flowKey is the part of a flow that decides its target.
@@ -81,7 +95,7 @@ func flowKey(g *Group, f Flow) string {
 // keeps reports whether an open flow stays with its target.
 func (s *Sim) keeps(l *listener, pick Pick, now time.Time) bool {
 	configured := now.Add(-s.opts.Delay)
-	if s.rules.byARN[l.DefaultRule].spec.at(configured).Weight(pick.Group) == 0 {
+	if !slices.ContainsFunc(l.rulesAt(configured), func(r *Rule) bool { return r.Weight(pick.Group) > 0 }) {
 		return false
 	}
 	g := s.groups.byARN[pick.Group]

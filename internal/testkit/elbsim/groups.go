@@ -109,7 +109,7 @@ func (s *Sim) completeGroup(g *Group) error {
 			return invalid("Protocol, port and VPC ID cannot be specified for target groups with target type 'lambda'")
 		}
 	case g.Protocol == "" || typeFor(g.Protocol) == "":
-		return invalid("Protocol '%s' must be one of 'HTTP, HTTPS, TCP, TLS, UDP, TCP_UDP, GENEVE'", g.Protocol)
+		return invalid("Protocol '%s' must be one of 'HTTP, HTTPS, TCP, TLS, UDP, TCP_UDP, QUIC, TCP_QUIC, GENEVE'", g.Protocol)
 	case g.Port < 1 || g.Port > 65535:
 		return inRange("Port", g.Port, 1, 65535)
 	case g.Protocol == "GENEVE" && g.Port != genevePort:

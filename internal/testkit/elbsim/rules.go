@@ -62,7 +62,7 @@ func (a Action) names(groupARN string) bool {
 func (s *Sim) createRule(m moment, l *listener, spec Rule) (string, error) {
 	b := l.balancer
 	if !spec.Default {
-		if b.Type != ALB {
+		if byFamily := matchesFamily(spec.Conditions); byFamily != (b.Type != ALB) || byFamily && (b.Type != NLB || !b.Dualstack) {
 			return "", misconfigured("Rules with these conditions are not supported for load balancers of type '%s'", b.Type)
 		}
 		if quota := s.opts.Quotas.RulesPerALB; len(b.rulesAt(m.now))-len(b.listeners) >= quota {

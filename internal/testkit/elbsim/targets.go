@@ -51,6 +51,8 @@ func (s *Sim) place(g *Group, t Target) (string, error) {
 	switch {
 	case s.refused[t.ID]:
 		return "", refuse("InvalidTarget", "The following targets are not valid and cannot be registered: '%s'", t.ID)
+	case strings.HasSuffix(g.Protocol, "QUIC"):
+		return "", invalid("Target '%s' needs a QUIC server ID, which is not simulated", t.ID)
 	case g.Protocol == "GENEVE" && t.Port != genevePort:
 		return "", invalid("The port of target '%s' must be 6081 in a GENEVE target group", t.ID)
 	case g.TargetType == "lambda" && (t.Zone == "" || t.Zone == "all"):

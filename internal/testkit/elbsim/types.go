@@ -32,6 +32,7 @@ type LoadBalancer struct {
 	Type      string // default ALB
 	VPC       string // default DefaultVPC
 	Dualstack bool
+	CrossZone bool     // an ALB has it on regardless
 	Zones     []string // default: every zone in which the VPC has a subnet
 	Tags      map[string]string
 }
@@ -146,6 +147,7 @@ type Condition struct {
 	Values []string
 	Regex  []string
 	Query  []QueryPair // for query-string
+	Family string      // ipv4 or ipv6, for source-ip on a dualstack NLB
 }
 
 // QueryPair is a value of a query-string condition.
@@ -159,6 +161,9 @@ func Hosts(values ...string) Condition { return Condition{Field: "host-header", 
 
 // Paths returns a path-pattern condition.
 func Paths(values ...string) Condition { return Condition{Field: "path-pattern", Values: values} }
+
+// FromFamily returns the only condition that an NLB takes: the source is "ipv4", or "ipv6".
+func FromFamily(family string) Condition { return Condition{Field: "source-ip", Family: family} }
 
 // Header returns an http-header condition.
 func Header(name string, values ...string) Condition {

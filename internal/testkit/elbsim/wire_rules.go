@@ -182,6 +182,7 @@ type conditionXML struct {
 
 type valuesXML struct {
 	Name   string   `xml:"HttpHeaderName,omitempty"`
+	Family string   `xml:"IpAddressType,omitempty"`
 	Values []string `xml:"Values>member"`
 	Regex  []string `xml:"RegexValues>member"`
 }
@@ -217,7 +218,7 @@ func (x conditionXML) condition() (Condition, error) {
 		return c, invalid("You cannot provide both Values and the typed configuration for a condition of type '%s'", x.Field)
 	}
 	if config != nil {
-		c.Header, c.Values, c.Regex = config.Name, config.Values, config.Regex
+		c.Header, c.Family, c.Values, c.Regex = config.Name, config.Family, config.Values, config.Regex
 	}
 	if x.Query != nil {
 		c.Query = x.Query.Values
@@ -231,7 +232,7 @@ func (c Condition) xml() conditionXML {
 		x.Query = &queryPairsXML{c.Query}
 		return x
 	}
-	*x.config() = &valuesXML{c.Header, c.Values, c.Regex}
+	*x.config() = &valuesXML{c.Header, c.Family, c.Values, c.Regex}
 	if x.hasShortForm() {
 		x.Values, x.Regex = c.Values, c.Regex
 	}
