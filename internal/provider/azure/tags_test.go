@@ -116,3 +116,11 @@ func TestWipedTagsLoseNoEntry(t *testing.T) {
 	f.leave(plan.Remove)
 	f.holds()
 }
+
+func TestMarksKeepTheirForm(t *testing.T) {
+	f := newFixture(t)
+	f.job.Stack = "prod"
+	f.define("", "lb_tags: {Team: shop, tier: gold}")
+	f.pass()
+	require.Equal(t, map[string]string{"Team": "shop", "tier": "gold", "canarysync:route:web": "web/prod", "canarysync:tags:web": "ca8b2e29cc"}, f.sim.Tags(f.id))
+}

@@ -88,9 +88,9 @@ func (sp spec) view(live state, leaving bool) lb.View {
 	if live.balancer == nil {
 		return view
 	}
-	marks := tagsOf(live.balancer)
+	held := tagsOf(live.balancer)
 	group := lb.Group{Side: lb.Green, Accepts: lb.Accepts{Addressing: lb.IPv4}, Resource: lb.Resource{
-		Key: poolKey, Label: sp.label(), ID: sp.poolID(), Named: true, Owner: sp.holder(marks), Tags: sp.markChanges(marks, sp.owner),
+		Key: poolKey, Label: sp.label(), ID: sp.poolID(), Named: true, Owner: sp.holder(held), Tags: sp.markChanges(held, sp.owner),
 	}}
 	if group.Owner.Route == "" && len(sp.addresses(live.pool)) > 0 {
 		// Whatever manages the load balancer may have wiped its tags.
@@ -114,11 +114,11 @@ func (sp spec) view(live state, leaving bool) lb.View {
 	}
 	view.Groups = []lb.Group{group}
 
-	if _, recorded := marks.get(sp.recordName()); recorded || len(sp.entry.LBTags) > 0 {
-		view.Problems = sp.clashes(marks)
+	if _, recorded := held.get(sp.recordName()); recorded || len(sp.entry.LBTags) > 0 {
+		view.Problems = sp.clashes(held)
 		view.Extras = []lb.Resource{{
 			Key: tagsKey, Label: sp.balancerName(), ID: sp.entry.LoadBalancerID, Shared: true,
-			Owner: sp.owner, Tags: sp.sharedChanges(marks, sp.entry.LBTags),
+			Owner: sp.owner, Tags: sp.sharedChanges(held, sp.entry.LBTags),
 		}}
 	}
 	return view

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 )
 
 // Apply makes one write. Each is safe to repeat, and to cut off between its calls.
@@ -109,7 +110,7 @@ func (s *session) mark(ctx context.Context, op lb.Op) error {
 	case op.Resource == keyBalancer && op.Verb == lb.Disown:
 		return s.removeTags(ctx, t, s.spec.sharedMark())
 	case op.Verb == lb.Unstack && s.spec.marked(t):
-		return s.removeTags(ctx, t, markStack)
+		return s.removeTags(ctx, t, marks.Stack)
 	case op.Verb == lb.Disown:
 		return s.disown(ctx, t)
 	}
@@ -176,5 +177,5 @@ func (s *session) disown(ctx context.Context, t *tagged) error {
 
 // removeTags removes those of the keys that a resource has.
 func (s *session) removeTags(ctx context.Context, t *tagged, keys ...string) error {
-	return s.api.writeTags(ctx, t, tagChanges(t.tags, nil, func(key string) bool { return slices.Contains(keys, key) }))
+	return s.api.writeTags(ctx, t, marks.Changes(t.tags, nil, func(key string) bool { return slices.Contains(keys, key) }))
 }

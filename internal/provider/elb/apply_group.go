@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 )
 
 // createGroup makes a group with its tags and health check, and then sets its attributes.
@@ -38,7 +39,7 @@ func (s *session) createGroup(ctx context.Context, g *group) error {
 			return err
 		}
 	}
-	if owner := g.tags.owner(); owner != s.spec.owner || !g.tags.created() {
+	if owner := g.tags.owner(); owner != s.spec.owner || !marks.IsCreated(g.tags) {
 		g.tagged = tagged{}
 		s.doubt()
 		return fmt.Errorf("a target group named %s already exists and is %s; delete it, or name it as %s_target_group_arn", g.Name, describeOwner(owner), g.Side)
@@ -128,7 +129,7 @@ func (t tuning) writes(live settings) (check settings, attributes []types.Target
 		}
 	}
 	check = settings{}
-	for _, one := range differences(nil, send) {
+	for _, one := range marks.Differences(nil, send) {
 		if strings.HasPrefix(one.Key, checkPrefix) {
 			check[one.Key] = one.To
 		} else {
@@ -172,7 +173,7 @@ func (s *session) configureGroup(ctx context.Context, g *group) error {
 	return s.recordSettings(ctx, g, t.after)
 }
 
-func (s *session) recordSettings(ctx context.Context, g *group, r record) error {
+func (s *session) recordSettings(ctx context.Context, g *group, r marks.Record) error {
 	if g.tags[markSettings] == string(r) {
 		return nil
 	}

@@ -117,7 +117,7 @@ func (s *session) touch(r *rule, next actions) {
 
 // createRule makes want and keeps it in r. adopted is true where an earlier attempt had already
 // made the rule, which may then differ from want.
-func (s *session) createRule(ctx context.Context, r, want *rule, marks claim) (adopted bool, err error) {
+func (s *session) createRule(ctx context.Context, r, want *rule, claimed claim) (adopted bool, err error) {
 	s.touch(r, want.actions)
 	out, err := s.api.CreateRule(ctx, &elbv2.CreateRuleInput{
 		ListenerArn: &s.spec.entry.ListenerARN,
@@ -125,10 +125,10 @@ func (s *session) createRule(ctx context.Context, r, want *rule, marks claim) (a
 		Conditions:  want.conditions,
 		Actions:     want.actions,
 		Transforms:  want.transforms,
-		Tags:        additions(marks.changes(nil)),
+		Tags:        additions(claimed.changes(nil)),
 	})
 	if hasCode(err, "PriorityInUse") {
-		err = s.adoptRule(ctx, r, want.priority, marks, err)
+		err = s.adoptRule(ctx, r, want.priority, claimed, err)
 		adopted = err == nil
 	}
 	if adopted {
@@ -140,14 +140,14 @@ func (s *session) createRule(ctx context.Context, r, want *rule, marks claim) (a
 	}
 	r.ARN = aws.ToString(out.Rules[0].RuleArn)
 	r.setBody(out.Rules[0])
-	r.setTags(marks.tags())
+	r.setTags(claimed.tags())
 	s.made = "listener rule"
 	return false, nil
 }
 
 // adoptRule looks at who holds a priority: CreateRule has no idempotency token, so a retry collides
 // with its own first attempt.
-func (s *session) adoptRule(ctx context.Context, r *rule, priority int, marks claim, collision error) error {
+func (s *session) adoptRule(ctx context.Context, r *rule, priority int, claimed claim, collision error) error {
 	rules, err := s.api.listRules(ctx, s.spec.entry.ListenerARN)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func (s *session) adoptRule(ctx context.Context, r *rule, priority int, marks cl
 	if err := s.api.readTags(ctx, &holder.tagged); err != nil {
 		return err
 	}
-	if holder.tags.owner() != marks.owner || holder.tags[markRole] != marks.role || !holder.Created {
+	if holder.tags.owner() != claimed.owner || holder.tags[markRole] != claimed.role || !holder.Created {
 		return fmt.Errorf("priority %d is held by %s; choose a free listener_rule_priority", priority, describeRule(holder))
 	}
 	*r = *holder

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 )
 
 // AWS's limits on one call.
@@ -187,9 +188,9 @@ func (c *client) writeTags(ctx context.Context, t *tagged, changes []lb.Change) 
 	var owner, others []lb.Change
 	for _, change := range changes {
 		switch {
-		case change.To == "" && !change.Set:
+		case marks.Removes(change):
 			remove = append(remove, change.Key)
-		case change.Key == markStack || change.Key == markRoute:
+		case change.Key == marks.Stack || change.Key == marks.Route:
 			owner = append(owner, change)
 		default:
 			others = append(others, change)
@@ -227,7 +228,7 @@ func (c *client) addTags(ctx context.Context, t *tagged, changes []lb.Change) er
 func additions(changes []lb.Change) []types.Tag {
 	var add []types.Tag
 	for _, change := range changes {
-		if change.To != "" || change.Set {
+		if !marks.Removes(change) {
 			add = append(add, types.Tag{Key: &change.Key, Value: &change.To})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 	"canarysync/internal/route"
 )
 
@@ -41,7 +42,7 @@ func TestGroupNamesNeverChange(t *testing.T) {
 		nameFor("web", lb.Green, route.GWLB{AWSListener: onGolden}),
 		nameFor("payments_api.v2-eu-west", lb.Green, alb),
 	})
-	assert.Equal(t, record("4659v4deup"), recordOf([]string{checkPath, attrDelay}))
+	assert.Equal(t, marks.Record("4659v4deup"), keyHash.Record([]string{checkPath, attrDelay}))
 }
 
 func TestSpellingOutADefaultKeepsTheName(t *testing.T) {
@@ -68,11 +69,11 @@ func TestARecordOfFiftyKeysFitsInATag(t *testing.T) {
 	for i := range 50 {
 		keys = append(keys, fmt.Sprintf("team/key, no. %d", i))
 	}
-	r := recordOf(keys)
+	r := keyHash.Record(keys)
 	assert.Regexp(t, `^[a-z0-9]{1,256}$`, string(r))
 	for _, key := range keys {
-		assert.True(t, r.has(key))
-		assert.False(t, r.has(key+"x"))
+		assert.True(t, keyHash.Holds(r, key))
+		assert.False(t, keyHash.Holds(r, key+"x"))
 	}
 }
 
@@ -123,10 +124,10 @@ func TestAPathTurnsATCPCheckIntoHTTPButLeavesHTTPS(t *testing.T) {
 }
 
 func TestADroppedAttributeWithNoKnownDefaultStaysRecorded(t *testing.T) {
-	past := recordOf([]string{"future.enabled", attrDelay})
+	past := keyHash.Record([]string{"future.enabled", attrDelay})
 	got := tune(route.NewLoadBalancer(route.ALB{}).AWS(), shape{Protocol: "HTTP"}, namedGroup, settings{"future.enabled": "true", attrDelay: "5"}, past)
 	require.Equal(t, []string{"future.enabled"}, got.stuck)
 	assert.Equal(t, []lb.Change{{Key: attrDelay, From: "5", To: "300"}}, got.changes)
 	assert.Equal(t, past, got.before)
-	assert.Equal(t, recordOf([]string{"future.enabled"}), got.after)
+	assert.Equal(t, keyHash.Record([]string{"future.enabled"}), got.after)
 }

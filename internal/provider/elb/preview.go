@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 )
 
 // The settings that only a preview rule has.
@@ -111,7 +112,7 @@ func (p previewPlan) changes(live *rule) []lb.Change {
 	if !live.exists() {
 		from[settingPriority] = ""
 	}
-	return differences(from, to)
+	return marks.Differences(from, to)
 }
 
 func previewSettings(r *rule) settings {

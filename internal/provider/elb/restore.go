@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 )
 
 // retryWithStackMark answers a denied write. A stack's role may change only what carries the stack's
@@ -26,12 +27,12 @@ func (s *session) retryWithStackMark(ctx context.Context, op lb.Op, denial error
 		s.doubt() // the next read then shows whose it has become
 		return denial
 	}
-	if err := s.api.addTags(ctx, t, []lb.Change{{Key: markStack, To: s.spec.owner.Stack}}); err != nil {
+	if err := s.api.addTags(ctx, t, []lb.Change{{Key: marks.Stack, To: s.spec.owner.Stack}}); err != nil {
 		return err
 	}
 	err := s.apply(ctx, op)
 	if isDenied(err) {
-		return fmt.Errorf("%w: the %s tag is back on %s, but IAM does not see it yet; a later pass goes on", lb.ErrNotYet, markStack, t.ARN)
+		return fmt.Errorf("%w: the %s tag is back on %s, but IAM does not see it yet; a later pass goes on", lb.ErrNotYet, marks.Stack, t.ARN)
 	}
 	return err
 }

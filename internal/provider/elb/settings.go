@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 	"canarysync/internal/route"
 )
 
@@ -130,7 +131,7 @@ type tuning struct {
 	changes []lb.Change
 	// before is the record while changes are outstanding, and after once they are made. A dropped
 	// key stays recorded until its default is back, so that a pass cut off between loses nothing.
-	before, after record
+	before, after marks.Record
 	// stuck lists dropped attributes whose default is not known.
 	stuck []string
 }
@@ -145,7 +146,7 @@ const (
 )
 
 // tune compares a group's live settings with the file. past records what the file gave earlier.
-func tune(b route.AWS, sh shape, from origin, live settings, past record) tuning {
+func tune(b route.AWS, sh shape, from origin, live settings, past marks.Record) tuning {
 	defaults := defaultSettings(sh)
 	given := givenSettings(b)
 	imply(given, defaults, live, past)
@@ -167,7 +168,7 @@ func tune(b route.AWS, sh shape, from origin, live settings, past record) tuning
 	}
 	for _, key := range slices.Sorted(maps.Keys(live)) {
 		// A cookie name cannot be emptied, and does nothing once stickiness.type is back.
-		if _, still := given[key]; still || !past.has(key) || key == attrCookieName {
+		if _, still := given[key]; still || !keyHash.Holds(past, key) || key == attrCookieName {
 			continue
 		}
 		if _, known := defaults[key]; known {
@@ -185,19 +186,19 @@ func tune(b route.AWS, sh shape, from origin, live settings, past record) tuning
 		delete(t.want, checkPath)
 		delete(t.want, checkMatcher)
 	}
-	t.changes = differences(live, t.want)
+	t.changes = marks.Differences(live, t.want)
 
 	restoring = slices.DeleteFunc(restoring, func(key string) bool { return !changed(t.changes, key) })
 	kept := slices.AppendSeq(slices.Clone(t.stuck), maps.Keys(given))
-	t.before, t.after = recordOf(slices.Concat(kept, restoring)), recordOf(kept)
+	t.before, t.after = keyHash.Record(slices.Concat(kept, restoring)), keyHash.Record(kept)
 	return t
 }
 
 // imply adds the settings without which AWS would refuse the given ones.
-func imply(given, defaults, live settings, past record) {
+func imply(given, defaults, live settings, past marks.Record) {
 	asksHTTP := given[checkPath] != "" || given[checkMatcher] != ""
 	fallback := cmp.Or(live[checkProtocol], defaults[checkProtocol])
-	if past.has(checkProtocol) {
+	if keyHash.Holds(past, checkProtocol) {
 		fallback = defaults[checkProtocol]
 	}
 	if asksHTTP && given[checkProtocol] == "" && fallback == "TCP" {

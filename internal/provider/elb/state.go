@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 	"canarysync/internal/provider/refused"
 )
 
@@ -83,7 +84,7 @@ type tagged struct {
 func (t *tagged) exists() bool { return t.ARN != "" }
 
 func (t *tagged) setTags(live tags) {
-	t.tags, t.Created = tags{}, live.created()
+	t.tags, t.Created = tags{}, marks.IsCreated(live)
 	maps.Copy(t.tags, live)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 	"canarysync/internal/route"
 )
 
@@ -119,7 +120,7 @@ func (c comparison) tuning(g *group) tuning {
 	case len(g.Balancers) == 0:
 		from = unusedGroup
 	}
-	return tune(c.sharers(g.Side)[0], g.Shape, from, g.settings(), record(g.tags[markSettings]))
+	return tune(c.sharers(g.Side)[0], g.Shape, from, g.settings(), marks.Record(g.tags[markSettings]))
 }
 
 func (c comparison) groupClaim(g *group) claim {
@@ -200,7 +201,7 @@ func (c comparison) ruleSettings() []lb.Change {
 	if !c.parked() {
 		want[settingConditions] = at.conditions.String()
 	}
-	return differences(live, want)
+	return marks.Differences(live, want)
 }
 
 // priorityProblem says why an existing rule cannot move to the priority that the file gives.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"canarysync/internal/core/lb"
+	"canarysync/internal/provider/marks"
 )
 
 // mark says whose a resource is. A backend service has no labels, so it stands in the description:
@@ -50,11 +51,12 @@ func (m mark) onto(description string) string {
 }
 
 func (m mark) changesTo(want mark) []lb.Change {
-	return differing(
-		lb.Change{Key: "canarysync:route", From: m.Route, To: want.Route},
-		lb.Change{Key: "canarysync:side", From: string(m.side), To: string(want.side)},
-		lb.Change{Key: "canarysync:stack", From: m.Stack, To: want.Stack},
-	)
+	return marks.Changes(m.asTags(), want.asTags(), func(string) bool { return true })
+}
+
+// asTags shows the mark as other clouds' tags are shown.
+func (m mark) asTags() map[string]string {
+	return marks.Of(m.Owner, false, map[string]string{marks.Prefix + "side": string(m.side)})
 }
 
 func differing(all ...lb.Change) (changes []lb.Change) {
