@@ -10,10 +10,11 @@ import (
 	"canarysync/internal/core/rollout"
 )
 
-// The describe calls that a pass makes for one load balancer.
+// The describe calls that a pass makes for one load balancer. A full pass makes one more for lb_tags,
+// and for each further listener of an ALB.
 const (
 	lightCost = 3
-	fullCost  = 10
+	fullCost  = 9
 )
 
 const (
