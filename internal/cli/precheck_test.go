@@ -24,6 +24,10 @@ func TestApplyRefusesWhatPlanRefusesAndStoresNothing(t *testing.T) {
 		"no such listener": func(w *world, file string) string {
 			return w.edit(file, w.Listener, w.Listener[:len(w.Listener)-4]+"0000")
 		},
+		"a listener in another account": func(w *world, file string) string {
+			file = w.edit(file, ":123456789012:listener/", ":444455556666:listener/")
+			return w.edit(file, ":123456789012:targetgroup/", ":444455556666:targetgroup/")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

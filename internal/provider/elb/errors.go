@@ -25,6 +25,17 @@ func isGone(err error) bool {
 	return hasCode(err, "TargetGroupNotFound", "RuleNotFound", "ListenerNotFound", "LoadBalancerNotFound")
 }
 
+// isElsewhere reports whether AWS called a well-formed ARN invalid, which is its answer to one of
+// another account than the caller's.
+func isElsewhere(err error) bool {
+	if !hasCode(err, "ValidationError") {
+		return false
+	}
+	return strings.Contains(message(err), "is not a valid listener ARN") || strings.Contains(message(err), "is not a valid target group ARN")
+}
+
+const orSetRole = "or set role_arn if it is in another account"
+
 func isDenied(err error) bool {
 	return hasCode(err, "AccessDenied", "AccessDeniedException")
 }
@@ -79,6 +90,8 @@ func explain(err error) error {
 		return fmt.Errorf("%s was %w by AWS; a later pass tries again", action, lb.ErrThrottled)
 	case isDenied(err):
 		return fmt.Errorf("access denied to %s (%s); allow that action in IAM", action, message(err))
+	case isElsewhere(err):
+		return fmt.Errorf("%s: %s; correct it, %s", action, message(err), orSetRole)
 	case code == "ResourceInUse":
 		return fmt.Errorf("%s is %w: %s", action, lb.ErrNotYet, message(err))
 	case hasCode(err, "InvalidLoadBalancerAction", "InvalidConfigurationRequest") && strings.Contains(message(err), "group stickiness"):

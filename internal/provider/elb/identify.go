@@ -112,7 +112,11 @@ func (sp spec) sortGroups(st *state, candidates []*group) {
 			wanted.Side = side
 			candidates = slices.Delete(candidates, at, at+1)
 		} else if named != "" {
-			st.missing = append(st.missing, fmt.Sprintf("target group %s does not exist; correct %s_target_group_arn", named, side))
+			why := fmt.Sprintf("target group %s does not exist; correct %s_target_group_arn", named, side)
+			if !sp.hasListener() {
+				why += ", " + orSetRole
+			}
+			st.missing = append(st.missing, why)
 		}
 		st.Groups = append(st.Groups, wanted)
 	}

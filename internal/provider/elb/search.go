@@ -46,6 +46,9 @@ func (s *session) find(ctx context.Context) (*state, error) {
 		} else {
 			listed, err = s.api.lookUpGroup(ctx, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: []string{s.spec.entry.Key()}})
 		}
+		if s.isMisplaced(err) {
+			return nil
+		}
 		return err
 	})
 	if err := calls.Wait(); err != nil {
@@ -70,12 +73,16 @@ func (s *session) find(ctx context.Context) (*state, error) {
 	return st, s.refresh(ctx, st, true)
 }
 
+// isMisplaced reports whether an ARN of another account counts as missing. For a route that is leaving
+// it does not, since what the route made there may still exist.
+func (s *session) isMisplaced(err error) bool { return isElsewhere(err) && !s.req.Leaving }
+
 // findRules reads the listener, its load balancer and its rules, with the tags of all.
 func (s *session) findRules(ctx context.Context, st *state) error {
 	b := s.spec.entry
 	on, err := s.api.listener(ctx, b.ListenerARN)
-	if isGone(err) {
-		st.missing = append(st.missing, fmt.Sprintf("listener %s does not exist; correct listener_arn, or set role_arn if it is in another account", b.ListenerARN))
+	if isGone(err) || s.isMisplaced(err) {
+		st.missing = append(st.missing, fmt.Sprintf("listener %s does not exist; correct listener_arn, %s", b.ListenerARN, orSetRole))
 		return nil
 	}
 	if err != nil {
