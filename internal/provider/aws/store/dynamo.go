@@ -128,7 +128,7 @@ func (d *Dynamo) explain(doing string, err error) error {
 		case "ResourceNotFoundException":
 			next = "check the stack's name and the region"
 		case "AccessDeniedException":
-			next = "a CLI user needs the policy in the stack's OperatorPolicyArn output"
+			return fmt.Errorf("%s table %s: access denied (%s); a CLI user needs the policy in the stack's OperatorPolicyArn output", doing, d.table, refusal.ErrorMessage())
 		}
 	}
 	return fmt.Errorf("%s table %s: %w; %s", doing, d.table, err, next)
