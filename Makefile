@@ -4,6 +4,11 @@ LDFLAGS := -s -w -X canarysync/internal/cli.Version=$(VERSION)
 # The CLI knows every cloud. The reconcile function knows AWS and those in CLOUDS, such as gcp,azure.
 CLI_TAGS := gcp,azure
 CLOUDS ?=
+comma := ,
+space := $() $()
+CLOUD_LIST = $(strip $(subst $(comma), ,$(CLOUDS)))
+UNKNOWN_CLOUD = $(firstword $(filter-out aws gcp azure,$(CLOUD_LIST)))
+SMOKE_TESTS = $(strip $(if $(CANARYSYNC_LIVE_GCP_PROJECT),./internal/provider/gcp) $(if $(CANARYSYNC_LIVE_AZURE_LOAD_BALANCER_ID),./internal/provider/azure))
 GOLANGCI_LINT = $(firstword $(wildcard .tools/bin/golangci-lint .tools/conda/bin/golangci-lint) golangci-lint)
 
 .PHONY: help demo sandbox tools test lint soak mutants bench live build install dist
@@ -45,7 +50,7 @@ bench: ## Measure speed and memory against their targets
 # A failure on AWS does not keep the other clouds from being tested. Ctrl-C does, after the clean-up.
 live: ## Test on real accounts, named by CANARYSYNC_LIVE_* (docs/testing.md)
 	@trap 'exit 130' INT; go run ./test/live; aws=$$?; \
-	go test -tags live -run '^TestLive' -count 1 -timeout 60m -v ./internal/provider/gcp ./internal/provider/azure && exit $$aws
+	$(if $(SMOKE_TESTS),go test -tags live -run '^TestLive' -count 1 -timeout 60m -v $(SMOKE_TESTS) &&) exit $$aws
 
 build: ## Build the CLI as bin/canarysync
 	go build -tags $(CLI_TAGS) -ldflags '$(LDFLAGS)' -o bin/canarysync ./cmd/canarysync
@@ -64,5 +69,6 @@ build-CommandFunction: FUNCTION := command
 build-ReconcileFunction: FUNCTION := reconcile
 build-WebhookFunction build-ScheduleFunction build-CommandFunction build-ReconcileFunction:
 	@test -n '$(ARTIFACTS_DIR)' || { echo 'Set ARTIFACTS_DIR, as `sam build` does.' >&2; exit 2; }
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -tags 'lambda.norpc,$(CLOUDS)' -trimpath -ldflags '-s -w' \
+	$(if $(UNKNOWN_CLOUD),$(error CLOUDS has $(UNKNOWN_CLOUD), which is not a known cloud; give gcp, azure or gcp,azure))
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -tags 'lambda.norpc,$(subst $(space),$(comma),$(CLOUD_LIST))' -trimpath -ldflags '-s -w' \
 		-o '$(ARTIFACTS_DIR)/bootstrap' ./functions/$(FUNCTION)

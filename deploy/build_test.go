@@ -66,6 +66,26 @@ func TestEachFunctionBuildsAsSAMBuildsIt(t *testing.T) {
 	}
 }
 
+func TestTheBuildTakesOnlyCloudsThatItKnows(t *testing.T) {
+	b := samBuilds(t)["ReconcileFunction"]
+	dryRun := func(clouds string) (string, error) {
+		cmd := exec.CommandContext(t.Context(), tools.Need(t, "make"), "--dry-run", "--makefile", b.makefile, "build-ReconcileFunction")
+		cmd.Dir, cmd.Env = b.dir, append(os.Environ(), "ARTIFACTS_DIR="+t.TempDir(), "CLOUDS="+clouds)
+		out, err := cmd.CombinedOutput()
+		return string(out), err
+	}
+	for clouds, tags := range map[string]string{"gcp": "gcp", "azure,gcp": "azure,gcp", "gcp, azure": "gcp,azure", "aws,gcp": "aws,gcp"} {
+		out, err := dryRun(clouds)
+		require.NoError(t, err, out)
+		assert.Contains(t, out, "-tags 'lambda.norpc,"+tags+"'")
+	}
+	for clouds, unknown := range map[string]string{"gpc": "gpc", "gcp,Azure": "Azure"} {
+		out, err := dryRun(clouds)
+		require.Error(t, err, out)
+		assert.Contains(t, out, "CLOUDS has "+unknown+", which is not a known cloud")
+	}
+}
+
 func TestSAMItselfValidatesAndBuilds(t *testing.T) {
 	sam, err := exec.LookPath("sam")
 	if err != nil || testing.Short() {

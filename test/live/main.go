@@ -32,10 +32,25 @@ func main() {
 	os.Exit(run(ctx, os.Stdout))
 }
 
+// otherClouds holds, for each smoke test, the variable without which the Makefile leaves it out.
+var otherClouds = []struct{ prefix, key, doc string }{
+	{livePrefix + "GCP_", "PROJECT", "docs/gcp.md"},
+	{livePrefix + "AZURE_", "LOAD_BALANCER_ID", "docs/azure.md"},
+}
+
 // run returns the exit code: 2 for what is wrong before anything is touched, and 1 for a failure.
 func run(ctx context.Context, out io.Writer) int {
+	othersNamed := false
+	for _, cloud := range otherClouds {
+		named := os.Getenv(cloud.prefix+cloud.key) != ""
+		if !named && anySet(cloud.prefix) {
+			fmt.Fprintf(out, "%s%s is not set, though other %[1]s* variables are; set it or unset them. See \"Smoke test\" in %[3]s.\n", cloud.prefix, cloud.key, cloud.doc)
+			return 2
+		}
+		othersNamed = othersNamed || named
+	}
 	if !anySet(awsPrefix) {
-		if anySet(livePrefix) {
+		if othersNamed {
 			fmt.Fprintf(out, "AWS is left out: no %s* variable is set.\n", awsPrefix)
 			return 0
 		}

@@ -2,12 +2,15 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/testkit/sandbox"
+	"canarysync/internal/testkit/tools"
 )
 
 // setEnv replaces every variable that could lead to a real account or cluster.
@@ -30,8 +33,11 @@ func TestWhatIsMissingIsNamedBeforeAnythingIsTouched(t *testing.T) {
 		code      int
 		want      []string
 	}{
-		"no account":         {nil, 2, []string{"No account is named", "docs/testing.md"}},
-		"only another cloud": {[]string{livePrefix + "GCP_PROJECT=spare"}, 0, []string{"AWS is left out"}},
+		"no account":                        {nil, 2, []string{"No account is named", "docs/testing.md"}},
+		"only another cloud":                {[]string{livePrefix + "GCP_PROJECT=spare"}, 0, []string{"AWS is left out"}},
+		"a misspelt cloud":                  {[]string{livePrefix + "GPC_PROJECT=spare"}, 2, []string{"No account is named"}},
+		"half of Google Cloud":              {[]string{livePrefix + "GCP_TARGET=10.0.0.1:80"}, 2, []string{"GCP_PROJECT is not set", "docs/gcp.md"}},
+		"half of Azure beside Google Cloud": {[]string{livePrefix + "GCP_PROJECT=spare", livePrefix + "AZURE_BACKEND_POOL=spare"}, 2, []string{"AZURE_LOAD_BALANCER_ID is not set"}},
 		"only the listener": {[]string{awsPrefix + "LISTENER_ARN=" + listener}, 2, []string{
 			"AWS_TARGET is not set", "AWS_PARAMETERS is not set", "CONSUL_HTTP_ADDR is not set", "sam is not on PATH", "make is not on PATH", "Nothing was changed",
 		}},
@@ -48,4 +54,17 @@ func TestWhatIsMissingIsNamedBeforeAnythingIsTouched(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A skipped smoke test prints PASS, which would be the last word of a run that tested nothing.
+func TestMakeLiveRunsTheSmokeTestsOfNamedCloudsOnly(t *testing.T) {
+	commands := func(variables ...string) string {
+		setEnv(t, variables...)
+		out, err := exec.CommandContext(t.Context(), tools.Need(t, "make"), "-C", tools.Root(), "--dry-run", "live").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return string(out)
+	}
+	assert.NotContains(t, commands(), "go test")
+	assert.Contains(t, commands(livePrefix+"GCP_PROJECT=spare"), "-v ./internal/provider/gcp &&")
+	assert.Contains(t, commands(livePrefix+"AZURE_LOAD_BALANCER_ID=spare"), "-v ./internal/provider/azure &&")
 }
