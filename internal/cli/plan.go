@@ -39,7 +39,7 @@ func (a *app) planCommand() *cobra.Command {
 and what the safety rules hold back. Nothing is written.
 
 Give --stack for routes that a stack runs: its stored weights then count, and what it owns is
-not refused. Pending changes exit 0; something skipped or blocked exits 3.`,
+not refused. Pending changes exit 0; something skipped or blocked exits 3, and a refusal 1.`,
 		Example: `  canarysync plan -f routes.yaml
   canarysync plan -f routes.yaml --stack canarysync web`,
 	}
