@@ -1,5 +1,5 @@
 // Live is the AWS part of `make live`. It deploys a stack to a real account, takes a route through
-// it, and asks the load balancers what their documentation leaves open. It removes all that it made,
+// it, and asks the load balancers what their documentation leaves open. It removes what it made,
 // after a failure or Ctrl-C too. docs/testing.md lists its settings.
 package main
 
@@ -66,7 +66,7 @@ func run(ctx context.Context, out io.Writer) int {
 		fmt.Fprintf(out, "\nFAILED: %v\n", err)
 		return 1
 	}
-	fmt.Fprintln(out, "\nPASSED, and all that it made is removed.")
+	fmt.Fprintln(out, "\nPASSED. All that it made is removed, but for the bucket that sam keeps for uploads.")
 	return 0
 }
 

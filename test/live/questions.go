@@ -168,16 +168,14 @@ func (a account) drainingTarget(ctx context.Context, s scratch) (string, error) 
 	if !isVerdict(state) {
 		return "", errUnchecked(state)
 	}
-	port := a.target.Port()
+	port, began := a.target.Port(), a.clock.Now()
 	if _, err := a.elb.DeregisterTargets(ctx, &elbv2.DeregisterTargetsInput{TargetGroupArn: &s.busy, Targets: a.server(port)}); err != nil {
 		return "", err
 	}
-	drained := a.clock.Now().Add(a.drain)
-	draining := func() (bool, error) {
-		state, err = a.health(ctx, s.busy, port)
+	if err := a.expect(ctx, "the target to show as draining", func() (bool, error) {
+		state, err := a.health(ctx, s.busy, port)
 		return state == types.TargetHealthStateEnumDraining, err
-	}
-	if err := a.expect(ctx, "the target to show as draining", draining); err != nil {
+	}); err != nil {
 		return "", err
 	}
 
@@ -188,25 +186,38 @@ func (a account) drainingTarget(ctx context.Context, s scratch) (string, error) 
 		return "", err
 	}
 	registered := a.clock.Now()
-	if err := a.expect(ctx, "the target to stop draining", func() (bool, error) {
-		still, err := draining()
-		return !still, err
-	}); err != nil {
+	if into := registered.Sub(began); into > a.drain/2 {
+		return "", fmt.Errorf("it was registered %s into a drain of %s, too late to tell; run again", into.Round(time.Second), a.drain)
+	}
+	state, back, err := a.watchReturn(ctx, s.busy, began.Add(a.drain+a.drain/2))
+	if err != nil {
 		return "", err
 	}
-	stopped := a.clock.Now()
-	if err := a.clock.Sleep(ctx, max(0, drained.Add(a.drain/2).Sub(stopped))); err != nil {
-		return "", err
-	}
-	if state, err = a.health(ctx, s.busy, port); err != nil {
-		return "", err
-	}
-	switch took := stopped.Sub(registered).Round(100 * time.Millisecond); {
+	// AWS times the drain, not this clock, so an end near the expected one is the drain running out.
+	cutShort := back.Sub(began) < a.drain-a.drain/4
+	switch took := back.Sub(registered).Round(100 * time.Millisecond); {
 	case state == absent:
 		return "no: the call succeeded, but the target was gone once the drain had ended", nil
-	case !stopped.Before(drained):
+	case back.IsZero():
+		return "no: the call succeeded, but the target is still draining", nil
+	case !cutShort:
 		return fmt.Sprintf("no: the call succeeded, but the target drained for %s more, and is now %s", took, state), nil
 	default:
 		return fmt.Sprintf("yes: it stopped draining after %s, and is %s now that the drain would have ended", took, state), nil
 	}
+}
+
+// watchReturn returns the server's state at the end, and since when every read has shown it
+// registered, or else the zero time. One such read proves nothing: it may be from before the drain.
+func (a account) watchReturn(ctx context.Context, group string, end time.Time) (state types.TargetHealthStateEnum, back time.Time, err error) {
+	_, err = a.within(ctx, end.Sub(a.clock.Now()), func() (bool, error) {
+		state, err = a.health(ctx, group, a.target.Port())
+		if state == absent || state == types.TargetHealthStateEnumDraining {
+			back = time.Time{}
+		} else if back.IsZero() {
+			back = a.clock.Now()
+		}
+		return false, err
+	})
+	return state, back, err
 }

@@ -72,6 +72,14 @@ func TestEachAnswerFollowsWhatTheAccountDoes(t *testing.T) {
 			}
 		})
 	}
+	drainsWhile := func(w *world, draining func(sinceDeregistration time.Duration) bool) {
+		since := w.afterDeregistration()
+		w.editHealth(func(_ string, out *elbv2.DescribeTargetHealthOutput) {
+			if since() >= 0 && draining(since()) {
+				setStates(out, types.TargetHealthStateEnumDraining)
+			}
+		})
+	}
 	for name, c := range map[string]struct {
 		account   func(*world)
 		want      map[string]string
@@ -119,15 +127,34 @@ func TestEachAnswerFollowsWhatTheAccountDoes(t *testing.T) {
 			want: map[string]string{askDraining: `^no: InvalidTarget`},
 		},
 		"a target drains to the end first": {
+			account: func(w *world) { drainsWhile(w, func(since time.Duration) bool { return since < time.Minute }) },
+			want:    map[string]string{askDraining: `^no: .* drained for 1m0s more, and is now healthy`},
+		},
+		"a drain that ends a moment early is still a whole drain": {
+			account: func(w *world) { drainsWhile(w, func(since time.Duration) bool { return since < 59*time.Second }) },
+			want:    map[string]string{askDraining: `^no: .* drained for 59s more`},
+		},
+		"one stale read does not end a drain": {
 			account: func(w *world) {
-				since := w.afterDeregistration()
-				w.editHealth(func(_ string, out *elbv2.DescribeTargetHealthOutput) {
-					if since() >= 0 && since() < time.Minute {
-						setStates(out, types.TargetHealthStateEnumDraining)
+				drainsWhile(w, func(since time.Duration) bool { return since < time.Minute && since != 2*time.Second })
+			},
+			want: map[string]string{askDraining: `^no: .* drained for 1m0s more`},
+		},
+		"a target that goes back to draining has not stopped": {
+			account: func(w *world) {
+				drainsWhile(w, func(since time.Duration) bool { return since != time.Second && since < 2*time.Minute })
+			},
+			want: map[string]string{askDraining: `^no: .* is still draining`},
+		},
+		"a registration that comes late in the drain is no answer": {
+			account: func(w *world) {
+				w.AWS.AfterWrite(func(call elbsim.Call) {
+					if call.Action == "DeregisterTargets" {
+						w.Clock.Advance(50 * time.Second)
 					}
 				})
 			},
-			want: map[string]string{askDraining: `^no: .* drained for 1m0s more, and is now healthy`},
+			want: map[string]string{askDraining: `^not settled: .*too late`}, unsettled: true,
 		},
 		"a target is dropped when its drain ends": {
 			account: func(w *world) {
