@@ -188,7 +188,17 @@ func cognito(t *testing.T, s stack) {
 	green := s.apply(routesFile("login", "consul: {service: login}", "green_weight: 30",
 		"load_balancers: [{type: alb, listener_arn: '"+listener+"', listener_rule_arn: '"+rule+"', blue_target_group_arn: '"+blue+"'}]")).group()
 	assert.Equal(t, 30, s.Sim.API().Rule(rule).Weight(green))
+
+	// No other route of the stack needs this grant.
+	const grant = "cognito-idp:DescribeUserPoolClient"
+	restore := s.Revoke(sandbox.Reconcile, grant)
+	s.cli.run(0, "weight", "login", "50")
+	s.reports("login", "not authorized to perform: "+grant)
+	assert.Equal(t, 30, s.Sim.API().Rule(rule).Weight(green))
+	restore()
+
 	s.abort("login")
+	assert.Equal(t, []string{grant}, s.TakeDenials(sandbox.Reconcile))
 	assert.Zero(t, s.Sim.API().Rule(rule).Weight(green))
 	assert.NotNil(t, s.Sim.API().Rule(rule).Actions[0].Cognito)
 }
