@@ -24,6 +24,7 @@ func (s *session) createGroup(ctx context.Context, g *group) error {
 	found, err := s.api.lookUpGroup(ctx, &elbv2.DescribeTargetGroupsInput{Names: []string{g.Name}})
 	if err == nil && len(found) == 0 {
 		found, err = s.newGroup(ctx, g)
+		g.justMarked = err == nil
 	}
 	if err != nil || len(found) == 0 {
 		s.doubt() // the write may have landed
@@ -162,6 +163,7 @@ func (s *session) configureGroup(ctx context.Context, g *group) error {
 		if _, err := s.api.ModifyTargetGroupAttributes(ctx, &elbv2.ModifyTargetGroupAttributesInput{TargetGroupArn: &g.ARN, Attributes: attributes}); err != nil {
 			return err
 		}
+		s.refused.Forget(g.Name)
 	}
 	for _, change := range t.changes {
 		if strings.HasPrefix(change.Key, checkPrefix) {

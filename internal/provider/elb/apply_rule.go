@@ -141,7 +141,7 @@ func (s *session) createRule(ctx context.Context, r, want *rule, claimed claim) 
 	r.ARN = aws.ToString(out.Rules[0].RuleArn)
 	r.setBody(out.Rules[0])
 	r.setTags(claimed.tags())
-	s.made = "listener rule"
+	r.justMarked, s.made = true, "listener rule"
 	return false, nil
 }
 

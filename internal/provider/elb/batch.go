@@ -148,7 +148,7 @@ func (b batch) narrow(err error) (next []batch, rejected lb.Rejected) {
 // why prefers the refusal that is not just about a wrong guess.
 func (b batch) why(err error) string {
 	switch {
-	case b.place == public:
+	case b.place == public && hasCode(err, "ValidationError"):
 		return "not a private address; set consul.address to pick a private one (" + message(err) + ")"
 	case misplaced(err) && b.otherWay != "":
 		return b.otherWay

@@ -221,6 +221,7 @@ func (c *client) addTags(ctx context.Context, t *tagged, changes []lb.Change) er
 	}
 	for _, tag := range add {
 		t.tags[*tag.Key] = *tag.Value
+		t.justMarked = t.justMarked || *tag.Key == marks.Stack
 	}
 	return nil
 }

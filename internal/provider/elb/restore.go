@@ -16,6 +16,9 @@ func (s *session) retryWithStackMark(ctx context.Context, op lb.Op, denial error
 	if s.spec.owner.Stack == "" || t == nil || !t.exists() || op.Resource == keyBalancer {
 		return denial
 	}
+	if t.justMarked {
+		return markUnseen(t, denial)
+	}
 	if err := s.api.readTags(ctx, t); err != nil {
 		return err
 	}
@@ -32,7 +35,13 @@ func (s *session) retryWithStackMark(ctx context.Context, op lb.Op, denial error
 	}
 	err := s.apply(ctx, op)
 	if isDenied(err) {
-		return fmt.Errorf("%w: the %s tag is back on %s, but IAM does not see it yet; a later pass goes on", lb.ErrNotYet, marks.Stack, t.ARN)
+		return markUnseen(t, err)
 	}
 	return err
+}
+
+// markUnseen explains a denial just after the stack's mark was written. If the cause is a missing
+// right instead, the next pass says so.
+func markUnseen(t *tagged, denial error) error {
+	return fmt.Errorf("%w: IAM may not see the new %s tag on %s yet; a later pass tries again (%s)", lb.ErrNotYet, marks.Stack, t.ARN, message(denial))
 }

@@ -98,6 +98,46 @@ func TestAWriteThatIsDeniedDespiteTheMarkIsNotRepeated(t *testing.T) {
 	assert.Len(t, w.sim.Writes(), 1)
 }
 
+// IAM sees a tag a while after it is written.
+func TestADenialJustAfterMarkingIsNotBlamedOnThePolicy(t *testing.T) {
+	denied := elbsim.Fault{Code: "AccessDenied", Status: 403}
+	for name, markAndWrite := range map[string]func(w *world) (action string, write lb.Op){
+		"a new group": func(w *world) (string, lb.Op) {
+			green := greenOf(w.sweep())
+			w.do(lb.Create, green.Key)
+			return "RegisterTargets", lb.Op{Verb: lb.Register, Resource: green.Key, Targets: fleet(1)}
+		},
+		"a new rule": func(w *world) (string, lb.Op) {
+			require.NoError(w, w.sim.DeleteRule(w.converge().Rule.ID))
+			view := w.sweep()
+			w.shift(split(view, 10))
+			return "ModifyRule", shiftOp(split(view, 0))
+		},
+		"a mark that a sweep puts back": func(w *world) (string, lb.Op) {
+			require.NoError(w, w.sim.RemoveTags(w.converge().Rule.ID, stackMark))
+			view := w.sweep()
+			w.do(lb.Tag, view.Rule.Key)
+			return "ModifyRule", shiftOp(split(view, 0))
+		},
+		"a mark that the write puts back": func(w *world) (string, lb.Op) {
+			require.NoError(w, w.sim.RemoveTags(w.converge().Rule.ID, stackMark))
+			return "ModifyRule", shiftOp(split(w.wake(), 0))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newALB(t)
+			action, write := markAndWrite(w)
+			w.fail(action, denied)
+			err := w.try(write)
+			require.ErrorIs(t, err, lb.ErrNotYet)
+			assert.ErrorContains(t, err, "may not see")
+
+			w.wake()
+			assert.ErrorContains(t, w.try(write), "allow that action in IAM", "a later pass")
+		})
+	}
+}
+
 func TestTagsAreReadOneTypeOfResourceAtATime(t *testing.T) {
 	w := newALB(t)
 	w.entry.LBTags = map[string]string{"team": "edge"}

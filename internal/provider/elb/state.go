@@ -79,6 +79,8 @@ type tagged struct {
 
 	tags  tags
 	stale part // what has to be read, or read again
+	// justMarked is true where this session has put the stack's mark on it.
+	justMarked bool
 }
 
 func (t *tagged) exists() bool { return t.ARN != "" }

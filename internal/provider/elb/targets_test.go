@@ -181,6 +181,27 @@ func TestRefusedTargetsAreRememberedAndTriedAgainLater(t *testing.T) {
 	assert.NotContains(t, string(w.memo), "refused")
 }
 
+func TestAChangedSettingEndsTheWaitOfWhatTheGroupRefused(t *testing.T) {
+	w := newALB(t)
+	w.entry.Attributes = map[string]string{"load_balancing.cross_zone.enabled": "false"}
+	green, peered := greenOf(w.converge()), target("172.16.0.5")
+	require.Len(t, w.register(green.Key, peered), 1)
+
+	w.entry.Attributes = nil
+	w.sweep()
+	w.do(lb.Configure, green.Key)
+	assert.Empty(t, greenOf(w.read()).Refused)
+	w.do(lb.Register, green.Key, peered)
+}
+
+func TestAPublicAddressInsideTheVPCIsNotBlamedForAnotherRefusal(t *testing.T) {
+	w := newALB(t)
+	w.sim.AddSubnet(elbsim.Subnet{IPv4: netip.MustParsePrefix("203.0.113.0/24")})
+	w.sim.RefuseTarget("203.0.113.5", true)
+	rejected := w.register(greenOf(w.converge()).Key, target("203.0.113.5"))
+	assert.NotContains(t, rejected[0].Why, "consul.address")
+}
+
 func TestAThrottledPassKeepsTheRefusalsThatItMet(t *testing.T) {
 	w := newALB(t)
 	green, bad := greenOf(w.converge()), fleet(100)

@@ -130,6 +130,11 @@ func (l *List) MadeRoom() {
 	maps.DeleteFunc(l.refusals, func(_ key, r refusal) bool { return r.NoRoom })
 }
 
+// Forget drops a group's refusals, after a change to the group that may have removed their cause.
+func (l *List) Forget(group string) {
+	maps.DeleteFunc(l.refusals, func(at key, _ refusal) bool { return at.group == group })
+}
+
 // Size counts the members that are not on their way out.
 func Size(members []lb.Member) (n int) {
 	for _, m := range members {
