@@ -36,6 +36,7 @@ type properties struct {
 	Name, QueueName, TableName, FunctionName, RoleName, ManagedPolicyName, LogGroupName, AlarmName, DashboardName json.RawMessage
 
 	RecursiveLoop                string
+	BatchSize, VisibilityTimeout int
 	ReservedConcurrentExecutions json.Number
 	ScalingConfig                struct{ MaximumConcurrency json.Number }
 	DashboardBody                string
