@@ -4,9 +4,12 @@ run:
   build-tags: [gcp, azure, live, mutants]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nilerr, unconvert]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocognit, misspell, nilerr, unconvert]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [gocognit], path-except: internal/core/}
+      - {linters: [gocognit], path: _test\.go}
   settings:
     # The layers of docs/architecture.md. A test may import across them, except the oracle's.
     depguard:
@@ -63,6 +66,8 @@ linters:
             - canarysync/test/soak/oracle
           deny:
             - {pkg: canarysync/, desc: the oracle judges from the simulators and from what it injected}
+    gocognit:
+      min-complexity: 15
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
 formatters:

@@ -37,8 +37,8 @@ lint: ## Run go vet and golangci-lint
 	go vet -tags $(CLI_TAGS),live,mutants ./...
 	$(GOLANGCI_LINT) run ./...
 
-soak: ## Run the fault simulation on 10,000 seeds
-	SOAK_SEEDS=10000 go test ./test/soak -run TestSoak -count 1 -timeout 3h -v
+soak: ## Run the fault simulation on 20,000 seeds, from a random one that it prints
+	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-20000} go test ./test/soak -run 'TestSoak$$' -count 1 -timeout 6h -v
 
 mutants: ## Switch off each safety rule in turn, and see the simulation catch it
 	go test -tags mutants ./test/soak -run TestMutants -count 1 -timeout 2h -v

@@ -227,7 +227,8 @@ Resources:
       QueueName: !Sub ${AWS::StackName}-inbox
       SqsManagedSseEnabled: true
       VisibilityTimeout: 30
-      RedrivePolicy: {deadLetterTargetArn: !GetAtt InboxDeadLetterQueue.Arn, maxReceiveCount: 10}
+      # The command function itself sets aside what can never work. The rest, an abort above all, outlasts 8 hours of failures.
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt InboxDeadLetterQueue.Arn, maxReceiveCount: 1000}
 
   InboxDeadLetterQueue:
     Type: AWS::SQS::Queue

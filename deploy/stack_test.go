@@ -40,6 +40,7 @@ type properties struct {
 	ReservedConcurrentExecutions json.Number
 	ScalingConfig                struct{ MaximumConcurrency json.Number }
 	DashboardBody                string
+	RedrivePolicy                struct{ MaxReceiveCount int }
 }
 
 func propertiesOf(t *testing.T, stack sandbox.Translation, id string) (p properties) {
@@ -115,6 +116,11 @@ func TestLambdaHasNoCauseToThrottleOrDropAWake(t *testing.T) {
 		assert.Equal(t, propertiesOf(t, reserved, trigger).ScalingConfig.MaximumConcurrency, propertiesOf(t, reserved, function).ReservedConcurrentExecutions,
 			"%s must not be asked for more than it has", function)
 	}
+}
+
+func TestAnInboxMessageIsTriedForEightHoursBeforeItIsSetAside(t *testing.T) {
+	inbox := propertiesOf(t, created(t, "canarysync", tools.Region, nil), "InboxQueue")
+	assert.GreaterOrEqual(t, inbox.VisibilityTimeout*inbox.RedrivePolicy.MaxReceiveCount, 8*60*60, "an abort must outlast an outage of the table")
 }
 
 func TestABadParameterIsRefusedWithWhatItShouldBe(t *testing.T) {

@@ -3,18 +3,18 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/app/control"
-	"canarysync/internal/core/plan"
+	"canarysync/internal/app/dryrun"
+	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/status"
+	"canarysync/internal/provider/clouds"
 	"canarysync/internal/route"
 )
 
 type applyResult struct {
-	result
+	status.Result
 	// Change is created, changed or unchanged. It is empty for a route that could not be stored.
 	Change    string   `json:"change,omitempty"`
 	Cleared   bool     `json:"cleared_weight"`
@@ -60,17 +60,13 @@ func (a *app) apply(ctx context.Context, routes []route.Route, flags applyFlags)
 		return err
 	}
 	by := s.Caller(ctx)
-	changed, err := admit(ctx, s, routes, by)
+	changed, err := dryrun.Admit(ctx, s.Control, routes, by)
 	if err != nil {
 		return err
 	}
-	if !flags.noCheck {
-		refusals, err := a.precheck(ctx, s, changed)
-		if err != nil {
+	if !flags.noCheck && len(changed) > 0 {
+		if err := a.precheck(ctx, s, changed); err != nil {
 			return err
-		}
-		if len(refusals) > 0 {
-			return errors.Join(append(refusals, errors.New("no route was stored; correct that, or add --no-check to store them all the same"))...)
 		}
 	}
 
@@ -86,70 +82,42 @@ func (a *app) apply(ctx context.Context, routes []route.Route, flags applyFlags)
 	code, since := exitDone, a.Clock.Now()
 	for i := range results {
 		r := &results[i]
-		if flags.wait && r.Outcome == accepted {
-			r.result = a.awaitKept(ctx, wait{stack: s, route: r.Route, rev: r.rev, since: since, limit: flags.timeout, check: settled})
+		if flags.wait && r.Outcome == status.Accepted {
+			r.Result = a.waiter(s, r.Route, r.rev, since, flags.timeout).Await(ctx, status.When(status.Settled))
 			if !a.json {
-				a.printResult(r.result)
+				a.printResult(r.Result)
 			}
 		}
-		code = code.and(r.Outcome.exit())
+		code = code.and(exitOf(r.Outcome))
 	}
 	a.emit(routesJSON[applyResult]{results}, func() {})
 	return code
 }
 
-// admit returns the routes that are new or changed, or else all that the stack's records refuse.
-func admit(ctx context.Context, s *Stack, routes []route.Route, by string) (changed []route.Route, err error) {
-	stored, err := s.Control.Routes(ctx)
-	if err != nil && len(stored) == 0 {
-		return nil, err
+// precheck refuses what `plan --stack` would, and warns of what it cannot read.
+func (a *app) precheck(ctx context.Context, s *Stack, routes []route.Route) error {
+	cfg, err := a.aws(ctx)
+	if err != nil {
+		return err
 	}
-	refusals := clashes(stored, routes)
-	for _, def := range routes {
-		applied, err := s.Control.Preview(ctx, def, by)
-		switch _, refused := errors.AsType[control.Refusal](err); {
-		case refused:
-			refusals = append(refusals, err)
-		case err != nil:
-			return nil, err
-		case applied.Created || applied.Changed:
-			changed = append(changed, def)
-		}
+	a.err.flash("Checking the load balancers...")
+	found, err := dryrun.Precheck(ctx, reconcile.Reconciler{Clouds: clouds.New(cfg), Clock: a.Clock}, routes, dryrun.InStack(s.Control, s.Name))
+	for _, warning := range found.Warnings {
+		a.err.say(yellow, "warning: %s", warning)
 	}
-	if len(refusals) > 0 {
-		return nil, errors.Join(append(refusals, errors.New("no route was stored"))...)
+	if len(found.Refusals) > 0 {
+		return errors.Join(append(found.Refusals, errors.New("no route was stored; correct that, or add --no-check to store them all the same"))...)
 	}
-	return changed, nil
-}
-
-// clashes finds what the routes want that another of the stack's routes has.
-func clashes(stored []control.Route, routes []route.Route) (found []error) {
-	applied := func(name string) bool {
-		return slices.ContainsFunc(routes, func(r route.Route) bool { return r.Name == name })
-	}
-	together := route.File{Version: route.Version}
-	for _, r := range stored {
-		if def := r.Intent.Route; r.Intent.Leave == plan.Stay && !applied(def.Name) {
-			together.Routes = append(together.Routes, def)
-		}
-	}
-	together.Routes = append(together.Routes, routes...)
-	problems, _ := errors.AsType[route.Problems](route.ValidateFile(together))
-	for _, p := range problems {
-		if applied(p.Route) {
-			found = append(found, control.Refusal{Route: p.Route, Err: fmt.Errorf("in the stack, %s", p.Message)})
-		}
-	}
-	return found
+	return err
 }
 
 func (a *app) store(ctx context.Context, s *Stack, def route.Route, by string) applyResult {
 	applied, err := a.control(s).Apply(ctx, def, by)
 	if err != nil {
-		return applyResult{result: result{Route: def.Name, Outcome: failed, Detail: err.Error()}, Dropped: []string{}}
+		return applyResult{Result: status.Result{Route: def.Name, Outcome: status.Failed, Detail: err.Error()}, Dropped: []string{}}
 	}
 	r := applyResult{
-		result: result{Route: def.Name, Outcome: accepted}, Change: "unchanged", Cleared: applied.Cleared, Dropped: list(applied.Dropped),
+		Result: status.Result{Route: def.Name, Outcome: status.Accepted}, Change: "unchanged", Cleared: applied.Cleared, Dropped: list(applied.Dropped),
 		Suspended: applied.Rollout(a.Clock.Now()).Suspended, rev: applied.Intent.Rev,
 	}
 	switch {
@@ -162,8 +130,8 @@ func (a *app) store(ctx context.Context, s *Stack, def route.Route, by string) a
 }
 
 func (a *app) printApplied(r applyResult) {
-	if r.Outcome == failed {
-		a.printResult(r.result)
+	if r.Outcome == status.Failed {
+		a.printResult(r.Result)
 		return
 	}
 	a.out.say(plain, "%s: %s", r.Route, r.Change)

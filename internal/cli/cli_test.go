@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/status"
 	"canarysync/internal/route"
 )
 
@@ -40,6 +41,7 @@ func TestBadUsageExitsTwoAndChangesNothing(t *testing.T) {
 		"weight web 2.5":                     "whole number",
 		"weight web 5 --clear":               "one argument too many",
 		"rollout wait web --version=":        "name a version",
+		"rollout approve web --step 0":       "counting from 1",
 		"history web -n -1":                  "invalid argument",
 		"import cts":                         "CONFIG is missing",
 		"status --stack=":                    "--stack is empty",
@@ -118,7 +120,7 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 		assert.NotContains(t, o.out, "\nweb: converged")
 		assert.False(t, strings.ContainsAny(o.out, "\x1b\u009b\r\u202e\x7f"), "%q", o.out)
 	}
-	assert.Equal(t, odd, decode[routesJSON[routeStatus]](t, w.run(0, "status", "--json")).Routes[0].WeightFrom)
+	assert.Equal(t, odd, decode[routesJSON[status.Route]](t, w.run(0, "status", "--json")).Routes[0].WeightFrom)
 }
 
 func TestATerminalGetsColourAndALineThatIsErased(t *testing.T) {

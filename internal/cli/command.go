@@ -2,22 +2,26 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/message"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/rollout"
 )
 
 // commandResult is what became of weight, suspend, unsuspend or a rollout command.
 type commandResult struct {
-	result
+	status.Result
 	Action string `json:"action"`
 	// StoredWeight is green's as the command left it.
 	StoredWeight *int `json:"stored_weight"`
 	Suspended    bool `json:"suspended"`
 	// Release is the number of the release that the command was about.
 	Release int `json:"release,omitempty"`
+	// Ignored says why a repeat changed nothing.
+	Ignored string `json:"ignored,omitempty"`
+	// Warning names an aborted version that the weight gives traffic to.
+	Warning string `json:"warning,omitempty"`
 }
 
 // order is a command for one route.
@@ -28,7 +32,7 @@ type order struct {
 	// said is what to tell the operator once the command is stored.
 	said func(after taken) string
 	// until returns what --wait waits for.
-	until func(after taken) check
+	until func(after taken) status.Check
 }
 
 // taken is a route as an order has left it.
@@ -45,6 +49,13 @@ func (a *app) command(ctx context.Context, o order) error {
 	if err != nil {
 		return err
 	}
+	var before control.Route
+	setsWeight := o.Action == rollout.SetWeight || o.Action == rollout.Clear
+	if setsWeight {
+		if before, err = s.Control.Route(ctx, o.route); err != nil {
+			return err
+		}
+	}
 	o.By = s.Caller(ctx)
 	since := a.Clock.Now()
 	receipt, err := a.control(s).Command(ctx, o.route, "", o.Command)
@@ -52,37 +63,43 @@ func (a *app) command(ctx context.Context, o order) error {
 		return err
 	}
 	state := receipt.Rollout
-	r := commandResult{result: result{Route: o.route, Outcome: accepted}, Action: string(o.Action), Suspended: state.Suspended, Release: releaseOf(o.Action, state, since)}
-	after := taken{State: state, stack: s, release: r.Release}
+	r := commandResult{
+		Result: status.Result{Route: o.route, Outcome: status.Accepted}, Action: string(o.Action), Suspended: state.Suspended,
+		Release: status.ReleaseActedOn(o.Action, state, since), Ignored: receipt.Ignored,
+	}
 	if state.Stored != nil {
 		r.StoredWeight = &state.Stored.Percent
 	}
+	if setsWeight {
+		r.Warning = status.AbortedInUse(before, state)
+	}
+	after := taken{State: state, stack: s, release: r.Release}
 	if !a.json {
-		a.out.say(plain, "%s: %s", o.route, o.said(after))
-		switch {
-		case !state.Suspended, o.Action == rollout.Suspend:
-		case o.Action == rollout.Abort:
-			a.out.say(yellow, "  the route is suspended: the abort acts all the same, and nothing else will until `canarysync unsuspend %s`", o.route)
-		default:
-			a.printSuspended(o.route)
-		}
+		a.printTaken(o, after, r)
 	}
 	if o.wait {
-		r.result = a.awaitKept(ctx, wait{stack: s, route: o.route, rev: receipt.Rev, since: since, limit: o.timeout, check: o.until(after)})
+		r.Result = a.waiter(s, o.route, receipt.Rev, since, o.timeout).Await(ctx, o.until(after))
 	}
-	a.emit(r, func() { a.printResult(r.result) })
-	return r.Outcome.exit()
+	a.emit(r, func() { a.printResult(r.Result) })
+	return exitOf(r.Outcome)
 }
 
-// releaseOf returns the number of the release that a command, given at since, has acted on. It is 0
-// for an abort that took back a weight.
-func releaseOf(action rollout.Action, after rollout.State, since time.Time) int {
-	switch r := after.Release; {
-	case r == nil:
-	case r.Active(), action == rollout.Abort && (r.Phase == rollout.RollingBack || r.To == "" && !r.Clock.Before(since)):
-		return r.Number
+func (a *app) printTaken(o order, after taken, r commandResult) {
+	if r.Ignored != "" {
+		a.out.say(yellow, "%s: %s changed nothing: %s", o.route, o.Action, r.Ignored)
+		return
 	}
-	return 0
+	a.out.say(plain, "%s: %s", o.route, o.said(after))
+	if r.Warning != "" {
+		a.err.say(yellow, "warning: %s", r.Warning)
+	}
+	switch {
+	case !after.Suspended, o.Action == rollout.Suspend:
+	case o.Action == rollout.Abort:
+		a.out.say(yellow, "  the route is suspended: the abort acts all the same, and nothing else will until `canarysync unsuspend %s`", o.route)
+	default:
+		a.printSuspended(o.route)
+	}
 }
 
 // control is the stack's, for storing a change. A wake that then fails is a warning: the change will
@@ -109,4 +126,4 @@ func (a *app) printSuspended(name string) {
 	a.out.say(yellow, "  the route is suspended, so nothing changes until `canarysync unsuspend %s`", name)
 }
 
-func untilSettled(taken) check { return settled }
+func untilSettled(taken) status.Check { return status.When(status.Settled) }

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"canarysync/internal/app/control"
-	"canarysync/internal/app/reconcile"
-	"canarysync/internal/app/record"
+	"canarysync/internal/app/dryrun"
+	"canarysync/internal/app/status"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
-	"canarysync/internal/route"
 )
 
 // deleteTimeout allows for the default settle time and for a group to leave its rule.
@@ -28,7 +28,8 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete ROUTE", Short: "Remove a route, and what it created", Args: takes("ROUTE"), ValidArgsFunction: a.completeRoutes,
 		Long: `Remove a route from the stack, and delete the rule and groups that it created. An existing
-rule first goes back to blue. With --keep, the load balancer goes on serving as it is.
+rule first sends all traffic to blue, whichever version that is.
+With --keep, the load balancer goes on serving as it is.
 
 At a terminal it asks first, unless --yes is given.
 
@@ -63,9 +64,7 @@ func (a *app) deleteHere(ctx context.Context, name string, flags deleteFlags) er
 		return err
 	}
 	if !flags.yes {
-		if _, err := a.plan(ctx, routes, func(def route.Route) (reconcile.Job, error) {
-			return reconcile.Job{Intent: record.Intent{Route: def, Leave: plan.Remove}}, nil
-		}); err != nil {
+		if _, err := a.plan(ctx, routes, dryrun.Alone(plan.Remove)); err != nil {
 			return err
 		}
 		a.err.say(yellow, "canarysync: these are the first steps, and the groups that %s created go after them; add --yes to delete it", name)
@@ -75,8 +74,8 @@ func (a *app) deleteHere(ctx context.Context, name string, flags deleteFlags) er
 	if err != nil {
 		return err
 	}
-	a.emit(results[0], func() { a.printResult(results[0].result) })
-	return results[0].Outcome.exit()
+	a.emit(results[0], func() { a.printResult(results[0].Result) })
+	return exitOf(results[0].Outcome)
 }
 
 func (a *app) deleteInStack(ctx context.Context, name string, flags deleteFlags) error {
@@ -89,33 +88,37 @@ func (a *app) deleteInStack(ctx context.Context, name string, flags deleteFlags)
 		return err
 	}
 	if !flags.yes && a.Interactive() {
-		if err := a.confirmDelete(ctx, s.Name, before.Intent.Route, flags.keep); err != nil {
+		if err := a.confirmDelete(ctx, s.Name, before, flags.keep); err != nil {
 			return err
 		}
 	}
 	if err := a.control(s).Delete(ctx, name, flags.keep, s.Caller(ctx)); err != nil {
 		return err
 	}
-	r := result{Route: name, Outcome: accepted}
+	r := status.Result{Route: name, Outcome: status.Accepted}
 	if !flags.noWait {
-		r = a.await(ctx, wait{stack: s, route: name, rev: before.Intent.Rev + 1, since: a.Clock.Now(), limit: flags.timeout, check: leaving})
+		r = a.waiter(s, name, before.Intent.Rev+1, a.Clock.Now(), flags.timeout).AwaitGone(ctx)
 	}
-	if r.Outcome == deleted && flags.keep {
+	if r.Outcome == status.Deleted && flags.keep {
 		r.Detail = "its load balancers go on serving as they are, and no longer follow Consul"
 	}
 	a.emit(r, func() {
-		if a.printResult(r); r.Outcome == accepted {
+		if a.printResult(r); r.Outcome == status.Accepted {
 			a.out.say(plain, "%s: being deleted; `canarysync status` lists it until it is gone", name)
 		}
 	})
-	return r.Outcome.exit()
+	return exitOf(r.Outcome)
 }
 
 // confirmDelete says what is at stake, and returns an error unless the operator agrees.
-func (a *app) confirmDelete(ctx context.Context, stack string, def route.Route, keep bool) error {
-	fate := "the rule and groups that the route created are deleted, and an existing rule goes back to blue"
-	if keep {
+func (a *app) confirmDelete(ctx context.Context, stack string, r control.Route, keep bool) error {
+	def := r.Intent.Route
+	fate := "the rule and groups that the route created are deleted"
+	switch {
+	case keep:
 		fate = "it goes on serving as it is, and its targets no longer follow Consul"
+	case def.HasBlue():
+		fate += ", and an existing rule sends all traffic to " + r.State.Rollout.Name(lb.Blue)
 	}
 	for _, b := range def.LoadBalancers {
 		a.err.say(yellow, "%s: %s", b.Label(), fate)
@@ -125,16 +128,4 @@ func (a *app) confirmDelete(ctx context.Context, stack string, def route.Route, 
 		return usagef("route %q is not deleted, and nothing was changed; answer y, or give --yes", def.Name)
 	}
 	return err
-}
-
-// leaving is the check that waits for a route to go, unless it cannot.
-func leaving(r control.Route) (outcome, string, []step) {
-	if r.Intent.Leave == plan.Stay {
-		return failed, "the route was applied again meanwhile, and stays", nil
-	}
-	end, _, waiting := settled(r)
-	if end != "" {
-		return end, "the route is not gone yet; the stack keeps trying", nil
-	}
-	return "", "", waiting
 }

@@ -21,7 +21,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use: "doctor [ROUTE]", Short: "Check the stack and its routes", Args: takes("[ROUTE]"), ValidArgsFunction: a.completeRoutes,
 		Long: `Check the stack, the webhook and its secret, Lambda's concurrency limit, the dead-letter queues,
 Consul and the routes' secrets and alarms as the reconcile function sees them, and each route's
-load balancers, quotas, last pass and last webhook call.
+load balancers, quotas, last pass and last webhook call. A degraded route fails it.
 It changes no route. Each failure comes with its remedy, and makes the exit code 1.`,
 		Example: `  canarysync doctor
   canarysync doctor web --json`,

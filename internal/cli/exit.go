@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"canarysync/internal/app/status"
 	"canarysync/internal/route"
 )
 
@@ -30,37 +31,20 @@ func (e exit) and(other exit) exit {
 	return max(e, other)
 }
 
-// outcome is how a command left one route.
-type outcome string
-
-const (
-	accepted     outcome = "accepted" // stored, and not waited for
-	converged    outcome = "converged"
-	pending      outcome = "pending" // a plan with changes to make, or something to wait for
-	deleted      outcome = "deleted"
-	promoted     outcome = "promoted"
-	rolledBack   outcome = "rolled_back"
-	notConverged outcome = "not_converged"
-	timedOut     outcome = "timed_out"
-	interrupted  outcome = "interrupted"
-	noWayBack    outcome = "no_way_back"
-	failed       outcome = "failed"
-)
-
-func (o outcome) exit() exit {
+func exitOf(o status.Outcome) exit {
 	switch o {
-	case failed:
+	case status.Failed:
 		return exitFailed
-	case notConverged, timedOut, interrupted, noWayBack:
+	case status.NotConverged, status.TimedOut, status.Interrupted, status.NoWayBack:
 		return exitNotConverged
-	case rolledBack:
+	case status.RolledBack:
 		return exitRolledBack
 	}
 	return exitDone
 }
 
-func (o outcome) style() style {
-	switch o.exit() {
+func (e exit) style() style {
+	switch e {
 	case exitDone:
 		return green
 	case exitNotConverged:
@@ -68,8 +52,6 @@ func (o outcome) style() style {
 	}
 	return red
 }
-
-func (o outcome) String() string { return strings.ReplaceAll(string(o), "_", " ") }
 
 // usageError is bad usage or invalid input.
 type usageError struct{ error }

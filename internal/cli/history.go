@@ -2,17 +2,17 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/event"
 )
 
 type historyJSON struct {
-	Route  string        `json:"route"`
-	Events []event.Event `json:"events"`
+	Route  string         `json:"route"`
+	Events []status.Event `json:"events"`
 }
 
 func (a *app) historyCommand() *cobra.Command {
@@ -34,22 +34,11 @@ func (a *app) history(ctx context.Context, name string, newest int) error {
 	if err != nil {
 		return err
 	}
-	entries, err := s.Control.Records.History(ctx, name, newest)
-	if len(entries) == 0 {
-		if err == nil {
-			_, err = s.Control.Route(ctx, name) // tells a quiet route from a mistyped name
-		}
-		if err != nil {
-			return err
-		}
+	events, err := status.History(ctx, s.Control, name, newest)
+	if err != nil && len(events) == 0 {
+		return err
 	}
-	if newest > 0 {
-		slices.Reverse(entries)
-	}
-	doc := historyJSON{Route: name, Events: []event.Event{}}
-	for _, entry := range entries {
-		doc.Events = append(doc.Events, entry.Event)
-	}
+	doc := historyJSON{Route: name, Events: events}
 	if a.emit(doc, func() { a.printHistory(doc) }); err != nil {
 		a.complain(err)
 		return exitFailed
@@ -62,7 +51,8 @@ func (a *app) printHistory(doc historyJSON) {
 		a.out.say(plain, "%s: nothing has happened yet", doc.Route)
 	}
 	styles := map[event.Kind]style{
-		event.Rollback: red, event.Failover: red, event.Stuck: red, event.Promoted: green, event.Recovered: green, event.Approval: yellow,
+		event.Rollback: red, event.Failover: red, event.Stuck: red, event.Degraded: red, event.Aborted: red,
+		event.Promoted: green, event.Recovered: green, event.Approval: yellow, event.Ignored: yellow,
 	}
 	var rows []row
 	for _, e := range doc.Events {
@@ -76,6 +66,9 @@ func (a *app) printHistory(doc historyJSON) {
 		rows = append(rows, row{styles[e.Kind], []string{e.At.UTC().Format(time.RFC3339), string(e.Kind), text}})
 		for _, figure := range e.Figures {
 			rows = append(rows, row{faint, []string{"", "", "  " + figure}})
+		}
+		if e.NextStep != "" {
+			rows = append(rows, row{faint, []string{"", "", "  next step: " + e.NextStep}})
 		}
 	}
 	a.out.table(rows)

@@ -2,33 +2,20 @@ package cli
 
 import (
 	"context"
-	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/app/reconcile"
-	"canarysync/internal/app/record"
+	"canarysync/internal/app/dryrun"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
 
-// atOnce is how many routes are in a pass at one time, which keeps a large file under AWS's rate limits.
-const atOnce = 4
-
 // routesJSON is the document of every command that can act on several routes.
 type routesJSON[T any] struct {
 	Routes []T `json:"routes"`
-}
-
-type routePlan struct {
-	Route        string         `json:"route"`
-	Outcome      outcome        `json:"outcome"`
-	WantedWeight *int           `json:"wanted_weight"`
-	WeightFrom   string         `json:"weight_from"`
-	Balancers    []plan.Outcome `json:"load_balancers"`
-	Notices      []plan.Notice  `json:"notices"`
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -48,16 +35,14 @@ not refused. Pending changes exit 0; something skipped or blocked exits 3, and a
 		if err != nil {
 			return err
 		}
-		job := func(def route.Route) (reconcile.Job, error) {
-			return reconcile.Job{Intent: record.Intent{Route: def}}, nil
-		}
+		job := dryrun.Alone(plan.Stay)
 		withStack := cmd.Flags().Changed("stack")
 		if withStack {
 			s, err := a.stack(ctx)
 			if err != nil {
 				return err
 			}
-			job = s.previewJob(ctx)
+			job = dryrun.InStack(s.Control, s.Name)
 		}
 		plans, err := a.plan(ctx, routes, job)
 		if err != nil {
@@ -65,7 +50,7 @@ not refused. Pending changes exit 0; something skipped or blocked exits 3, and a
 		}
 		code, refused := exitDone, false
 		for _, p := range plans {
-			code, refused = code.and(p.Outcome.exit()), refused || len(p.refusals()) > 0
+			code, refused = code.and(exitOf(p.Outcome)), refused || len(p.Refusals()) > 0
 		}
 		if refused && !withStack && a.stackVariable() != "" {
 			a.err.say(yellow, "canarysync: plan does not go by CANARYSYNC_STACK; if that stack runs these routes, plan again with `--stack %s`", a.stackVariable())
@@ -76,102 +61,40 @@ not refused. Pending changes exit 0; something skipped or blocked exits 3, and a
 	return cmd
 }
 
-// jobFor gives the pass that a route is planned as.
-type jobFor func(route.Route) (reconcile.Job, error)
-
-// previewJob plans a route as the stack would run it once it is applied.
-func (s *Stack) previewJob(ctx context.Context) jobFor {
-	return func(def route.Route) (reconcile.Job, error) {
-		applied, err := s.Control.Preview(ctx, def, "this plan")
-		return reconcile.Job{Intent: applied.Intent, State: applied.State, Stack: s.Name}, err
-	}
-}
-
 // plan makes and prints a dry run of each route.
-func (a *app) plan(ctx context.Context, routes []route.Route, job jobFor) ([]routePlan, error) {
+func (a *app) plan(ctx context.Context, routes []route.Route, job dryrun.JobFor) ([]dryrun.Plan, error) {
 	r, err := a.reconciler(ctx)
 	if err != nil {
 		return nil, err
 	}
 	a.err.flash("Reading Consul and the load balancers...")
-	plans, err := dryRun(ctx, r, routes, job)
+	plans, err := dryrun.Run(ctx, r, routes, job)
 	if err != nil {
 		return nil, err
 	}
-	a.emit(routesJSON[routePlan]{plans}, func() { a.printPlans(plans) })
+	a.emit(routesJSON[dryrun.Plan]{plans}, func() { a.printPlans(plans) })
 	return plans, nil
 }
 
-// dryRun plans each route. It fails only when it is interrupted.
-func dryRun(ctx context.Context, r reconcile.Reconciler, routes []route.Route, job jobFor) ([]routePlan, error) {
-	plans := make([]routePlan, len(routes))
-	var wg sync.WaitGroup
-	slots := make(chan struct{}, atOnce)
-	for i, def := range routes {
-		slots <- struct{}{}
-		wg.Go(func() {
-			defer func() { <-slots }()
-			j, err := job(def)
-			if err != nil {
-				plans[i] = routePlan{Route: def.Name, Outcome: failed, Balancers: []plan.Outcome{}, Notices: []plan.Notice{{Level: plan.Refused, Message: err.Error()}}}
-				return
-			}
-			j.DryRun, j.Sweep = true, true
-			result, _ := r.Pass(ctx, j) // with no journal, nothing can supersede a pass
-			if plans[i] = planOf(def.Name, result); j.Intent.Leave != plan.Stay {
-				plans[i].WantedWeight, plans[i].WeightFrom = nil, ""
-			}
-		})
-	}
-	wg.Wait()
-	return plans, ctx.Err()
-}
-
-func planOf(name string, result reconcile.Result) routePlan {
-	report := result.State.Report
-	p := routePlan{Route: name, Outcome: pending, WantedWeight: report.WantedWeight, WeightFrom: report.WeightFrom, Notices: list(report.Notices)}
-	// The report adds failed reads to the plan's notices, and leaves out a dropped load balancer
-	// that has nothing left to do.
-	reported := report.Balancers
-	for _, b := range result.Plan.Balancers {
-		if len(reported) > 0 && reported[0].Label == b.Label {
-			b.Ops, b.Notices, reported = list(b.Ops), list(reported[0].Notices), reported[1:]
-			p.Balancers = append(p.Balancers, b)
-		}
-	}
-	switch {
-	case report.Converged:
-		p.Outcome = converged
-	case report.Failed():
-		p.Outcome = failed
-	case report.Has(func(l plan.Level) bool { return l == plan.Skipped || l == plan.Blocked }), slices.ContainsFunc(p.Balancers, unread):
-		p.Outcome = notConverged
-	}
-	return p
-}
-
-// unread reports whether a load balancer has no plan because it did not answer, as under throttling.
-func unread(b plan.Outcome) bool { return readFailure(b) != "" }
-
-func (a *app) printPlans(plans []routePlan) {
+func (a *app) printPlans(plans []dryrun.Plan) {
 	var adds, changes, removes, held int
-	note := func(indent string, notices []plan.Notice) {
+	note := func(indent string, notices []status.Notice) {
 		a.printNotices(indent, notices)
 		for _, n := range notices {
-			if n.Level != plan.Warning {
+			if n.Level != notice.Warning {
 				held++
 			}
 		}
 	}
 	for _, p := range plans {
 		if p.WantedWeight != nil {
-			a.out.say(bold, "route %s: green is wanted at %s (%s)", p.Route, percent(p.WantedWeight), p.WeightFrom)
+			a.out.say(bold, "route %s: %s is wanted at %s (%s)", p.Route, p.Versions.Name(lb.Green), percent(p.WantedWeight), p.WeightFrom)
 		} else {
 			a.out.say(bold, "route %s", p.Route)
 		}
 		for _, b := range p.Balancers {
-			a.out.say(plain, "  %s", b.Label)
-			for _, op := range b.Ops {
+			a.out.say(plain, "  %s", b.Name)
+			for _, op := range b.Writes {
 				printOp(a.out, "    ", "        ", op)
 				switch op.Verb {
 				case lb.Create, lb.Register:
@@ -182,7 +105,7 @@ func (a *app) printPlans(plans []routePlan) {
 					changes++
 				}
 			}
-			if note("    ", b.Notices); len(b.Ops)+len(b.Notices) == 0 {
+			if note("    ", b.Notices); len(b.Writes)+len(b.Notices) == 0 {
 				a.out.say(faint, "    no changes")
 			}
 		}

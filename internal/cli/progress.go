@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"canarysync/internal/core/plan"
+	"canarysync/internal/app/status"
 )
 
 // progress tells what one route waits for: a line for each change and, on a terminal, a last line
@@ -16,36 +16,24 @@ type progress struct {
 	shown map[string]bool
 }
 
-// step is something being waited for. until is zero where no timer runs.
-type step struct {
-	text  string
-	until time.Time
+// waiter follows a route from the intent's revision rev on, and shows its progress.
+func (a *app) waiter(s *Stack, route string, rev int64, since time.Time, limit time.Duration) status.Waiter {
+	return status.Waiter{Control: s.Control, Clock: a.Clock, Route: route, Rev: rev, Since: since, Limit: limit, Progress: a.progress(route).show}
 }
 
 func (a *app) progress(route string) *progress {
 	return &progress{app: a, route: route, began: a.Clock.Now()}
 }
 
-func (p *progress) show(steps ...step) {
+func (p *progress) show(steps ...status.Step) {
 	now, current := p.Clock.Now(), map[string]bool{}
 	for _, s := range steps {
-		if !p.shown[s.text] && !current[s.text] {
-			p.err.say(plain, "%s: %s%s", p.route, s.text, timeLeft(s.until, now))
+		if !p.shown[s.Text] && !current[s.Text] {
+			p.err.say(plain, "%s: %s%s", p.route, s.Text, timeLeft(s.Until, now))
 		}
-		current[s.text] = true
+		current[s.Text] = true
 	}
 	if p.shown = current; len(steps) > 0 {
-		p.err.flash(fmt.Sprintf("[%s]%s %s: %s", span(now.Sub(p.began)), timeLeft(steps[0].until, now), p.route, steps[0].text))
+		p.err.flash(fmt.Sprintf("[%s]%s %s: %s", status.Span(now.Sub(p.began)), timeLeft(steps[0].Until, now), p.route, steps[0].Text))
 	}
-}
-
-// holds returns the notices that keep a route from converging.
-func holds(notices []plan.Notice) []step {
-	var steps []step
-	for _, n := range notices {
-		if n.Level != plan.Warning {
-			steps = append(steps, step{noticeText(n), n.Until})
-		}
-	}
-	return steps
 }

@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/rollout"
 )
@@ -19,8 +22,8 @@ func (a *app) rolloutCommand() *cobra.Command {
 	return parent(&cobra.Command{
 		Use: "rollout", Short: "Start, steer, follow or abort a release",
 		Long: `A release moves all traffic to the other side in the steps of the route's rollout, and back if a
-check fails. With --wait the exit code is 0 promoted, 4 rolled back, or 3 if time ran out or
-there is no way back.`,
+check fails. With --wait the exit code is 0 promoted, 4 rolled back, or 3 if time ran out,
+there is no way back, or the traffic has moved since.`,
 		Example: `  canarysync rollout start web --wait
   canarysync rollout approve web
   canarysync rollout abort web`,
@@ -41,18 +44,21 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 		Use: string(action) + " ROUTE", Short: short, Args: takes("ROUTE"), ValidArgsFunction: a.completeRoutes,
 		Example: fmt.Sprintf("  canarysync rollout %s web\n  canarysync rollout %[1]s web --wait --timeout 30m", action),
 		RunE: a.run(func(ctx context.Context, args []string) error {
+			if err := checkVersion(o.Version); err != nil {
+				return err
+			}
 			o.route, o.Action = args[0], action
 			o.said = func(after taken) string {
 				if after.release == 0 {
-					return "all traffic goes back to " + backTo(after.Stored)
+					return abortSaid(after.State)
 				}
 				return after.Release.Name() + " " + done
 			}
-			o.until = func(after taken) check {
+			o.until = func(after taken) status.Check {
 				if after.release == 0 {
-					return weightBack
+					return status.When(func(r control.Route) status.Answer { return status.AbortEnd(r, *after.Abort) })
 				}
-				return a.releaseEnd(ctx, after.stack, after.release, o.Version)
+				return (&status.Follower{Control: after.stack.Control, Release: after.release, Version: o.Version}).End
 			}
 			return a.command(ctx, o)
 		}),
@@ -62,10 +68,26 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 	} else {
 		o.add(cmd, "follow the release to its end: exit 0 promoted, 4 rolled back", releaseTimeout)
 	}
-	if action == rollout.Start {
+	switch action {
+	case rollout.Start:
 		versionFlag(cmd, &o.Version, "release this value of consul.version_meta, once its instances are registered")
+	case rollout.Approve:
+		versionFlag(cmd, &o.Version, "approve only a release of this value of consul.version_meta")
+		stepFlag(cmd, &o.Step)
+		cmd.Example += "\n  canarysync rollout approve web --step 2 --version 1.4.2"
+	case rollout.Promote:
+		cmd.Flags().BoolVar(&o.Force, "force", false, "go ahead even if the new side has too few healthy targets for the load")
 	}
 	return cmd
+}
+
+// abortSaid tells of an abort that ended no running release.
+func abortSaid(after rollout.State) string {
+	back := lb.Majority(after.Stored.Percent)
+	if back == after.Abort.From {
+		return after.Abort.Name() + " is aborted, but what served before it is gone, so it keeps its traffic"
+	}
+	return fmt.Sprintf("%s is aborted; all traffic is to go to %s", after.Abort.Name(), after.Name(back))
 }
 
 // versionFlag refuses an empty value, which in a pipeline is an unset variable.
@@ -78,11 +100,21 @@ func versionFlag(cmd *cobra.Command, version *string, usage string) {
 	})
 }
 
-func backTo(abort *rollout.Stored) string {
-	if abort.Percent == 100 {
-		return string(lb.Green)
+// checkVersion is apart from the flag, because a flag's error quotes its whole value.
+func checkVersion(version string) error {
+	if len(version) > rollout.MaxVersion {
+		return usagef("--version %.40q... has %d bytes, and Consul's meta holds up to %d; give the value that the instances carry", version, len(version), rollout.MaxVersion)
 	}
-	return string(lb.Blue)
+	return nil
+}
+
+func stepFlag(cmd *cobra.Command, step *int) {
+	cmd.Flags().Func("step", "approve only the step with this `number`, counting from 1", func(text string) (err error) {
+		if *step, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || *step < 1 {
+			return usagef("give a whole number, counting from 1")
+		}
+		return nil
+	})
 }
 
 func (a *app) releaseWaitCommand() *cobra.Command {
@@ -90,39 +122,48 @@ func (a *app) releaseWaitCommand() *cobra.Command {
 	var limit time.Duration
 	cmd := &cobra.Command{
 		Use: "wait ROUTE", Short: "Follow a release to its end: exit 0 promoted, 4 rolled back", Args: takes("ROUTE"), ValidArgsFunction: a.completeRoutes,
-		Long: `Follow the running release, or give the result of the last one.
+		Long: `Follow the running release, wait for that of something new on the idle side, or else give the
+result of the last one. The answer is from a pass that begins after this command: if the traffic
+has moved since the release ended, the exit code is 3.
 
 A pipeline under rollout.auto should give --version. That waits for the version's release to
 appear, so an earlier release's result is never taken for it.`,
 		Example: `  canarysync rollout wait web
   canarysync rollout wait web --version 1.4.2 --timeout 1h`,
-		RunE: a.run(func(ctx context.Context, args []string) error {
-			s, err := a.stack(ctx)
-			if err != nil {
-				return err
-			}
-			r, err := s.Control.Route(ctx, args[0])
-			switch def := r.Intent.Route; {
-			case err != nil:
-				return err
-			case def.Rollout == nil:
-				return fmt.Errorf("route %q has no rollout in the routes file; add its steps and apply the file", def.Name)
-			case version != "" && def.Consul.VersionMeta == "":
-				return usagef("route %q has no consul.version_meta, so a release has no version; leave --version out", def.Name)
-			}
-			state := r.Rollout(a.Clock.Now())
-			if last := state.Release; version == "" && last != nil && !last.Active() {
-				a.err.say(yellow, "%s: no release is running; the last one was %s", args[0], last.Name())
-			}
-			done := commandResult{Action: "wait", Suspended: state.Suspended}
-			done.result = a.awaitKept(ctx, wait{
-				stack: s, route: args[0], rev: r.Intent.Rev, since: a.Clock.Now(), limit: limit, check: a.findRelease(ctx, s, version, &done.Release),
-			})
-			a.emit(done, func() { a.printResult(done.result) })
-			return done.Outcome.exit()
-		}),
+		RunE: a.run(func(ctx context.Context, args []string) error { return a.releaseWait(ctx, args[0], version, limit) }),
 	}
 	versionFlag(cmd, &version, "wait for the release of this value of consul.version_meta")
 	timeoutFlag(cmd, &limit, releaseTimeout)
 	return cmd
+}
+
+func (a *app) releaseWait(ctx context.Context, name, version string, limit time.Duration) error {
+	if err := checkVersion(version); err != nil {
+		return err
+	}
+	s, err := a.stack(ctx)
+	if err != nil {
+		return err
+	}
+	r, err := s.Control.Route(ctx, name)
+	switch def := r.Intent.Route; {
+	case err != nil:
+		return err
+	case def.Rollout == nil:
+		return fmt.Errorf("route %q has no rollout in the routes file; add its steps and apply the file", def.Name)
+	case version != "" && def.Consul.VersionMeta == "":
+		return usagef("route %q has no consul.version_meta, so a release has no version; leave --version out", def.Name)
+	}
+	waiter := a.waiter(s, name, r.Intent.Rev, a.Clock.Now(), limit)
+	if err := waiter.Refresh(ctx, r); err != nil && ctx.Err() == nil {
+		a.err.say(yellow, "warning: no pass could be asked for, so the answer waits for the schedule's next: %v", err)
+	}
+	follower := &status.Follower{Control: s.Control, Version: version}
+	done := commandResult{Action: "wait", Suspended: r.Rollout(waiter.Since).Suspended}
+	done.Result = waiter.Await(ctx, follower.Find)
+	if done.Release = follower.Release; follower.Earlier {
+		a.err.say(yellow, "%s: no release is running; the last one was release %d", name, done.Release)
+	}
+	a.emit(done, func() { a.printResult(done.Result) })
+	return exitOf(done.Outcome)
 }

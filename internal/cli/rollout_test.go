@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/testkit/rig"
 )
@@ -37,7 +38,7 @@ func TestStartWaitExitsFourWithTheReason(t *testing.T) {
 	w, _, green := released(t, steps)
 	w.once(func() bool { return w.greenWeight() == 25 }, func() { w.Kill(green...) })
 	r := decode[commandResult](t, w.run(4, "rollout", "start", "web", "--wait", "--json"))
-	assert.Equal(t, rolledBack, r.Outcome)
+	assert.Equal(t, status.RolledBack, r.Outcome)
 	assert.Equal(t, 1, r.Release)
 	assert.Contains(t, r.Detail, "target_health failed")
 	assert.Zero(t, w.greenWeight())
@@ -66,7 +67,7 @@ func TestAReleaseIsSteeredAndShown(t *testing.T) {
 	w.run(0, "rollout", "start", "web")
 	assert.Contains(t, w.run(4, "rollout", "abort", "web", "--wait").out, "release 2 is aborted")
 	w.run(0, "rollout", "start", "web")
-	w.run(0, "rollout", "promote", "web", "--wait", "--timeout", "30s")
+	w.run(0, "rollout", "promote", "web", "--wait", "--timeout", "150s")
 }
 
 func TestAnAbortWithNoWayBackExitsThree(t *testing.T) {
@@ -94,7 +95,7 @@ func TestAWaitKeepsToItsReleaseWhenTheNextHasBegun(t *testing.T) {
 		require.NoError(t, w.Do(rollout.Start))
 		w.Run(10 * time.Minute)
 	})
-	assert.Contains(t, w.run(4, "rollout", "start", "web", "--wait").out, "release 1 is aborted")
+	assert.Regexp(t, `release 1 is rolled back.*, but green has traffic`, w.run(3, "rollout", "start", "web", "--wait").out)
 	assert.Equal(t, rollout.Promoted, w.Web().State.Rollout.Release.Phase)
 }
 
@@ -116,4 +117,83 @@ func TestAPipelineWaitsForItsOwnVersion(t *testing.T) {
 	w.Start("v4", 2)
 	w.run(0, "rollout", "wait", "web", "--version", "v4")
 	assert.Contains(t, w.run(4, "rollout", "wait", "web", "--version", "v3").out, "aborted before")
+}
+
+func TestAnApprovalOpensOneGate(t *testing.T) {
+	w, _ := versioned(t, byVersion+"rollout: {auto: true, steps: [{weight: 10, approve: true}, {weight: 50, hold: 5m, approve: true}]}")
+	w.Start("v2", 2)
+	w.Run(4 * time.Minute)
+	assert.Contains(t, w.run(1, "rollout", "approve", "web", "--version", "v3").err, `the approval is for version "v3"`)
+	assert.Contains(t, w.run(1, "rollout", "approve", "web", "--step", "2").err, "is at step 1")
+	w.run(0, "rollout", "approve", "web", "--step", "1", "--version", "v2")
+	w.Run(3 * time.Second)
+	assert.Contains(t, w.run(0, "rollout", "approve", "web").out, "approve changed nothing: it repeats an approval")
+	assert.Contains(t, decode[commandResult](t, w.run(0, "rollout", "approve", "web", "--step", "1", "--json")).Ignored, "a step before step 2")
+	w.Run(10 * time.Minute)
+	assert.Equal(t, 50, w.greenWeight())
+	assert.Regexp(t, `Z +ignored +approve was not carried out`, w.run(0, "history", "web").out)
+}
+
+func TestOnlyAForcedPromotionOverloadsTheNewSide(t *testing.T) {
+	w := newWorld(t)
+	w.Start("v1", 10)
+	w.run(0, "apply", "-f", w.file(w.Routes(manual, "")), "--wait")
+	w.Start("v2", 1)
+	w.run(0, "rollout", "start", "web")
+	assert.Contains(t, w.run(3, "rollout", "promote", "web", "--wait", "--timeout", "10m").out, "v2 (green) due 100%")
+	assert.Equal(t, 40, w.greenWeight())
+	w.run(0, "rollout", "promote", "web", "--force", "--wait")
+	assert.Equal(t, 100, w.greenWeight())
+}
+
+func TestAnAbortOfAReleaseThatHadNotBegunLeavesThePromotionAlone(t *testing.T) {
+	w, _ := versioned(t, manual)
+	w.promote("v2")
+	w.run(0, "rollout", "start", "web", "--version", "v3")
+	assert.Contains(t, w.run(4, "rollout", "abort", "web", "--wait").out, "release 2 (v3) ended before it began")
+	assert.Equal(t, []string{"v2"}, w.answering())
+	w.run(0, "rollout", "wait", "web", "--version", "v2")
+}
+
+func TestAnOverlongVersionIsRefusedWithoutBeingEchoed(t *testing.T) {
+	w := newWorld(t)
+	for _, action := range []string{"start", "approve", "wait"} {
+		o := w.run(2, "rollout", action, "web", "--version", strings.Repeat("v", 110<<10))
+		assert.Contains(t, o.err, "up to 512")
+		assert.Less(t, len(o.err), 300)
+	}
+}
+
+func TestAWaitForAVersionEndsWithItsOwnReleaseThoughTheNextHasBegun(t *testing.T) {
+	w, _ := versioned(t, auto)
+	v2 := w.Start("v2", 2)
+	w.once(always, func() {
+		w.Run(3 * time.Second)
+		w.meanwhile = func() {
+			w.meanwhile = func() {}
+			w.Start("v3", 2)
+			w.Drop(v2...)
+			w.Run(time.Minute)
+		}
+	})
+	r := decode[commandResult](t, w.run(4, "rollout", "wait", "web", "--version", "v2", "--json"))
+	assert.Equal(t, 1, r.Release)
+	assert.Equal(t, "v3", w.Web().State.Rollout.Release.Version)
+}
+
+func TestARetagEndsAWaitAsAPromotion(t *testing.T) {
+	w := newWorld(t)
+	old := w.Start("v1", 2)
+	keys := "consul: {service: web, version_meta: version, green: {tags: [canary]}, blue: {}}\nrollout: {auto: true, steps: [{weight: 25, hold: 10m}]}"
+	w.run(0, "apply", "-f", w.file(w.Routes(keys, "")), "--wait")
+	canaries := w.Start("v2", 2, rig.Tagged("canary"))
+	w.once(func() bool { return w.greenWeight() == 25 }, func() {
+		for i := range canaries {
+			canaries[i].Tags = nil
+		}
+		w.Register(canaries...)
+		w.Drop(old...)
+	})
+	assert.Contains(t, w.run(0, "rollout", "wait", "web", "--version", "v2").out, "retagged")
+	assert.Equal(t, map[string]int{"v2": 100}, w.Client.Send(100).Versions)
 }

@@ -13,6 +13,7 @@ import (
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/rollout"
 )
 
@@ -33,7 +34,7 @@ func TestApplySaysWhatChangedAndLeavesOtherRoutesAlone(t *testing.T) {
 	assert.Contains(t, o.out, "web: changed")
 	assert.Contains(t, o.out, "stored weight is cleared")
 	assert.Equal(t, 50, w.greenWeight())
-	assert.Regexp(t, `(?m)^api .*\n^web +converged +50% +50% +2/2 +2/2`, w.run(0, "status").out)
+	assert.Regexp(t, `(?m)^api .*\n^web +converged +50% +50% +50% +2/2 +2/2`, w.run(0, "status").out)
 
 	moved := w.edit(file, w.Listener, w.AWS.AddListener(w.Balancer, "HTTP", 80))
 	assert.Contains(t, w.run(0, "apply", "-f", moved).out, "goes on serving as it is")
@@ -58,12 +59,12 @@ func TestWaitingOnAStackThatRunsNoPassPointsAtDoctor(t *testing.T) {
 	w.run(0, "apply", "-f", file, "--wait")
 	w.halted = true
 	assert.Contains(t, w.run(3, "weight", "web", "30", "--wait", "--timeout", "20s").out, "canarysync doctor")
-	status := decode[routesJSON[routeStatus]](t, w.run(0, "status", "web", "--json")).Routes[0]
-	assert.Equal(t, "pending", status.State)
-	assert.False(t, status.Converged)
-	assert.Equal(t, 30, *status.WantedWeight)
-	assert.Equal(t, operator, status.WeightFrom)
-	assert.Equal(t, 0, *status.Balancers[0].GreenWeight)
+	got := decode[routesJSON[status.Route]](t, w.run(0, "status", "web", "--json")).Routes[0]
+	assert.Equal(t, status.StatePending, got.State)
+	assert.False(t, got.Converged)
+	assert.Equal(t, 30, *got.WantedWeight)
+	assert.Equal(t, operator, got.WeightFrom)
+	assert.Equal(t, 0, *got.Balancers[0].GreenWeight)
 }
 
 func TestWeightWaitDoesNotPassOnSomeoneElsesWeight(t *testing.T) {
@@ -98,9 +99,9 @@ func TestAWaitOutlastsAFewFailedReads(t *testing.T) {
 	failures, flaky := 0, *w.Control
 	flaky.Records.Table = flakyTable{w.Control.Records.Table, &failures}
 	w.stack.Control = &flaky
-	w.once(always, func() { failures = maxMisses - 1 })
+	w.once(always, func() { failures = status.MaxMisses - 1 })
 	assert.Contains(t, w.run(0, "apply", "-f", file, "--wait").err, "trying again")
-	w.once(always, func() { failures = maxMisses })
+	w.once(always, func() { failures = status.MaxMisses })
 	assert.Contains(t, w.run(1, "weight", "web", "5", "--wait").out, "cannot be followed")
 }
 

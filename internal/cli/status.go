@@ -9,31 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"canarysync/internal/app/control"
-	"canarysync/internal/app/record"
-	"canarysync/internal/core/catalog"
-	"canarysync/internal/core/plan"
+	"canarysync/internal/app/status"
 )
 
 const watchEvery = 2 * time.Second
-
-// routeStatus is a route as its last pass left it, with the commands given since.
-type routeStatus struct {
-	Route string `json:"route"`
-	// State is the first that holds of: deleting, suspended, pending, stuck, failed, releasing,
-	// converged, waiting and not_converged.
-	State     string `json:"state"`
-	Converged bool   `json:"converged"`
-	Suspended bool   `json:"suspended"`
-	// Pending is true while a command or a definition has not been taken in by a pass.
-	Pending      bool                    `json:"pending"`
-	WantedWeight *int                    `json:"wanted_weight"`
-	WeightFrom   string                  `json:"weight_from"`
-	Versions     catalog.Versions        `json:"versions,omitzero"`
-	Release      *releaseView            `json:"release,omitempty"`
-	Balancers    []record.BalancerReport `json:"load_balancers"`
-	Notices      []plan.Notice           `json:"notices"`
-	LastPass     time.Time               `json:"last_pass,omitzero"`
-}
 
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
@@ -115,9 +94,9 @@ func (a *app) watchStatus(ctx context.Context, s *Stack, names []string) error {
 
 // digest is what status shows, less what only time changes.
 func digest(routes []control.Route) string {
-	statuses := make([]routeStatus, len(routes))
+	statuses := make([]status.Route, len(routes))
 	for i, r := range routes {
-		statuses[i] = statusOf(r, time.Time{})
+		statuses[i] = status.Of(r, time.Time{})
 		if statuses[i].LastPass = (time.Time{}); statuses[i].Release != nil {
 			statuses[i].Release.HoldEnds, statuses[i].Release.Deadline = time.Time{}, time.Time{}
 		}
@@ -126,56 +105,12 @@ func digest(routes []control.Route) string {
 	return string(data)
 }
 
-func statusOf(r control.Route, now time.Time) routeStatus {
-	def, state, report := r.Intent.Route, r.Rollout(now), r.State.Report
-	s := routeStatus{
-		Route: def.Name, Converged: report.Converged && !r.Pending(), Suspended: state.Suspended, Pending: r.Pending(),
-		WantedWeight: report.WantedWeight, WeightFrom: report.WeightFrom, Versions: state.Versions, Release: releaseViewOf(def, state, now),
-		Balancers: list(report.Balancers), Notices: list(report.Notices), LastPass: r.State.PassedAt,
-	}
-	if want := state.Want(def, catalog.Weight{}); s.Pending {
-		s.WantedWeight, s.WeightFrom = &want.Percent, want.By
-		if def.WeightFrom != nil && !want.Stored {
-			s.WantedWeight, s.WeightFrom = nil, "weight_from" // only a pass reads Consul
-		}
-	}
-	switch {
-	case r.Intent.Leave != plan.Stay:
-		s.State = "deleting"
-	case s.Suspended:
-		s.State = "suspended"
-	case s.Pending:
-		s.State = "pending"
-	case r.State.Stuck():
-		s.State = "stuck"
-	case report.Failed():
-		s.State = "failed"
-	case state.Release.Active():
-		s.State = "releasing"
-	case mayClear(report):
-		s.State = "waiting"
-	default:
-		s.State = string(verdict(report))
-	}
-	return s
-}
-
-func (s routeStatus) style() style {
-	switch s.State {
-	case "converged":
-		return green
-	case "stuck", "failed":
-		return red
-	}
-	return yellow
-}
-
 func (a *app) showStatus(routes []control.Route, inFull bool) {
-	statuses := make([]routeStatus, len(routes))
+	statuses := make([]status.Route, len(routes))
 	for i, r := range routes {
-		statuses[i] = statusOf(r, a.Clock.Now())
+		statuses[i] = status.Of(r, a.Clock.Now())
 	}
-	a.emit(routesJSON[routeStatus]{statuses}, func() {
+	a.emit(routesJSON[status.Route]{statuses}, func() {
 		switch {
 		case inFull:
 			a.printStatus(statuses[0])

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"canarysync/internal/app/record"
-	"canarysync/internal/core/catalog"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/rollout"
@@ -18,30 +17,25 @@ func (a *app) age(at time.Time) string {
 	if at.IsZero() {
 		return "never"
 	}
-	return span(a.Clock.Now().Sub(at)) + " ago"
+	return status.Span(a.Clock.Now().Sub(at)) + " ago"
 }
 
-func (a *app) printOverview(statuses []routeStatus) {
-	rows := []row{{bold, []string{"ROUTE", "STATE", "GREEN", "WANTED", "HEALTHY BLUE", "HEALTHY GREEN", "RELEASE", "LAST PASS"}}}
+func stateStyle(state status.State) style {
+	switch state {
+	case status.StateConverged:
+		return green
+	case status.StateDegraded, status.StateStuck, status.StateFailed:
+		return red
+	}
+	return yellow
+}
+
+func (a *app) printOverview(statuses []status.Route) {
+	rows := []row{{bold, []string{"ROUTE", "STATE", "BLUE", "GREEN", "WANTED GREEN", "HEALTHY BLUE", "HEALTHY GREEN", "RELEASE", "LAST PASS"}}}
 	for _, s := range statuses {
-		var live []string
-		for _, b := range s.Balancers {
-			live = append(live, percent(b.GreenWeight))
-		}
-		release := "-"
-		if v := s.Release; v != nil && v.active {
-			release = fmt.Sprintf("%d, step %d of %d", v.Number, v.Step, len(v.Weights))
-			if v.Paused {
-				release += ", paused"
-			} else if v.Phase == rollout.Approval || v.Phase == rollout.Pending {
-				release += ", " + outcome(v.Phase).String()
-			}
-		} else if v != nil {
-			release = fmt.Sprintf("%d, %s", v.Number, outcome(v.Phase))
-		}
-		rows = append(rows, row{s.style(), []string{
-			s.Route, outcome(s.State).String(), cmp.Or(strings.Join(slices.Compact(live), ", "), "-"), percent(s.WantedWeight),
-			healthy(s.Balancers, lb.Blue), healthy(s.Balancers, lb.Green), release, a.age(s.LastPass),
+		rows = append(rows, row{stateStyle(s.State), []string{
+			s.Route, status.Words(s.State), shares(s, lb.Blue), shares(s, lb.Green), percent(s.WantedWeight),
+			healthy(s.Balancers, lb.Blue), healthy(s.Balancers, lb.Green), releaseCell(s), a.age(s.LastPass),
 		}})
 	}
 	a.out.table(rows)
@@ -49,61 +43,110 @@ func (a *app) printOverview(statuses []routeStatus) {
 		if strings.HasPrefix(s.WeightFrom, "failover") || strings.HasPrefix(s.WeightFrom, "abort") {
 			a.out.say(yellow, "%s: its weight is from %s", s.Route, s.WeightFrom)
 		}
-		a.printNotices(s.Route+" ", record.Report{Balancers: s.Balancers, Notices: s.Notices}.AllNotices())
+		a.printNotices(s.Route+" ", status.AllNotices(s.Notices, s.Balancers))
 	}
 }
 
+// liveShares gives a side's percentage, or several where the load balancers differ.
+func liveShares(balancers []status.Balancer, side lb.Side) string {
+	var live []string
+	for _, b := range balancers {
+		if b.GreenWeight == nil || b.Of(side) == nil {
+			live = append(live, "-")
+		} else {
+			live = append(live, percent(new(side.Share(*b.GreenWeight))))
+		}
+	}
+	return cmp.Or(strings.Join(slices.Compact(live), ", "), "-")
+}
+
+// shares gives a side's version and its part of the traffic.
+func shares(s status.Route, side lb.Side) string {
+	return strings.TrimSpace(s.Versions.Of(side) + " " + liveShares(s.Balancers, side))
+}
+
+func releaseCell(s status.Route) string {
+	v := s.Release
+	switch {
+	case v == nil:
+		return "-"
+	case !v.Active || v.Phase == rollout.Pending:
+		return fmt.Sprintf("%d, %s", v.Number, status.Words(v.Phase))
+	}
+	text := fmt.Sprintf("%d, step %d of %d, %s at %s", v.Number, v.Step, len(v.Weights), v.NewSide(), liveShares(s.Balancers, v.To))
+	switch {
+	case v.Paused:
+		return text + ", paused"
+	case v.Phase == rollout.Approval || v.Phase == rollout.Draining:
+		return text + ", " + status.Words(v.Phase)
+	}
+	return text
+}
+
 // healthy counts a side's healthy targets, out of those that are not on their way out.
-func healthy(balancers []record.BalancerReport, side lb.Side) string {
+func healthy(balancers []status.Balancer, side lb.Side) string {
 	var counts []string
 	for _, b := range balancers {
-		if status := b.Of(side); status != nil {
-			all := -status.Targets[lb.Draining]
-			for _, n := range status.Targets {
+		if s := b.Of(side); s != nil {
+			all := -s.Targets[lb.Draining]
+			for _, n := range s.Targets {
 				all += n
 			}
-			counts = append(counts, fmt.Sprintf("%d/%d", status.Healthy(), all))
+			counts = append(counts, fmt.Sprintf("%d/%d", s.Healthy(), all))
 		}
 	}
 	return cmp.Or(strings.Join(counts, ", "), "-")
 }
 
-func (a *app) printStatus(s routeStatus) {
-	a.out.say(s.style(), "%s: %s; last pass %s", s.Route, outcome(s.State), a.age(s.LastPass))
+func (a *app) printStatus(s status.Route) {
+	state := status.Words(s.State)
+	if s.Suspended && s.State != status.StateSuspended {
+		state += ", and suspended"
+	}
+	a.out.say(stateStyle(s.State), "%s: %s; last pass %s", s.Route, state, a.age(s.LastPass))
 	if s.Pending {
 		a.out.say(yellow, "  a change waits for the next pass; if that takes over a minute, run `canarysync doctor`")
 	}
-	if s.WantedWeight != nil {
-		a.out.say(plain, "  green is wanted at %s (%s)", percent(s.WantedWeight), s.WeightFrom)
-	} else {
-		a.out.say(plain, "  green keeps its live weight for now (%s)", s.WeightFrom)
-	}
-	if s.Versions != (catalog.Versions{}) {
+	a.printWanted(s)
+	if s.Versions != (status.Versions{}) {
 		a.out.say(plain, "  versions: blue %s, green %s", cmp.Or(s.Versions.Blue, "none"), cmp.Or(s.Versions.Green, "none"))
 	}
 	if s.Release != nil {
 		a.printRelease(s)
 	}
 	a.printBalancers(s.Balancers)
-	a.printNotices("  ", record.Report{Balancers: s.Balancers, Notices: s.Notices}.AllNotices())
+	a.printNotices("  ", status.AllNotices(s.Notices, s.Balancers))
 }
 
-func (a *app) printRelease(s routeStatus) {
+// printWanted gives the new side's share during a release, and otherwise green's.
+func (a *app) printWanted(s status.Route) {
+	side := lb.Green
+	if v := s.Release; v != nil && v.Active && v.To != "" {
+		side = v.To
+	}
+	if s.WantedWeight == nil {
+		a.out.say(plain, "  %s keeps its live weight for now (%s)", s.Versions.Name(side), s.WeightFrom)
+		return
+	}
+	a.out.say(plain, "  %s is wanted at %d%% (%s)", s.Versions.Name(side), side.Share(*s.WantedWeight), s.WeightFrom)
+}
+
+func (a *app) printRelease(s status.Route) {
 	v := s.Release
-	at := v.step(s.Route)
-	a.out.say(bold, "  %s%s", at.text, timeLeft(at.until, a.Clock.Now()))
-	if !v.active && v.Phase != rollout.RollingBack {
+	a.out.say(bold, "  %s%s", v.Standing.Text, timeLeft(v.Standing.Until, a.Clock.Now()))
+	if !v.Active && v.Phase != rollout.RollingBack {
 		return
 	}
 	var rows []row
 	for _, b := range s.Balancers {
 		if b.GreenWeight != nil && v.To != "" {
-			a.out.say(plain, "    %s %s %d%% on %s", bar(v.To.Share(*b.GreenWeight)), v.To, v.To.Share(*b.GreenWeight), b.Label)
+			share := v.To.Share(*b.GreenWeight)
+			a.out.say(plain, "    %s %s %d%% on %s", bar(share), v.NewSide(), share, b.Name)
 		}
 	}
 	for _, c := range v.Checks {
 		st := map[judge.Verdict]style{judge.Pass: green, judge.Fail: red, judge.Lacking: yellow}[c.Verdict]
-		rows = append(rows, row{st, []string{"    " + c.Check, outcome(c.Verdict).String(), c.Detail}})
+		rows = append(rows, row{st, []string{"    " + c.Check, status.Words(c.Verdict), c.Detail}})
 	}
 	a.out.table(rows)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/app/control"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/rollout"
 )
 
@@ -24,19 +24,12 @@ A pass may be running. Before editing the load balancer by hand, use --wait.`,
 			o.said = func(taken) string {
 				return fmt.Sprintf("suspended; only an abort is written until `canarysync unsuspend %s`", o.route)
 			}
-			o.until = func(taken) check { return handsOff }
+			o.until = func(taken) status.Check { return status.When(status.HandsOff) }
 			return a.command(ctx, o)
 		}),
 	}
 	o.add(cmd, "wait until a pass has taken it in", defaultTimeout)
 	return cmd
-}
-
-func handsOff(r control.Route) (outcome, string, []step) {
-	if !r.State.Rollout.Suspended {
-		return failed, fmt.Sprintf("it has been unsuspended since; `canarysync history %s` says by whom", r.State.Name), nil
-	}
-	return accepted, "", nil
 }
 
 func (a *app) unsuspendCommand() *cobra.Command {

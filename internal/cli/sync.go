@@ -3,21 +3,29 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/app/dryrun"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/record"
+	"canarysync/internal/app/status"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
 
 type syncResult struct {
-	result
-	Writes []reconcile.Applied `json:"writes"`
+	status.Result
+	Writes []syncWrite `json:"writes"`
+}
+
+type syncWrite struct {
+	LoadBalancer string `json:"load_balancer"`
+	status.Write
 }
 
 func (a *app) syncCommand() *cobra.Command {
@@ -44,11 +52,11 @@ runs out. It needs no stack, runs no release, and refuses whatever a stack owns.
 		}
 		code := exitDone
 		for _, r := range results {
-			code = code.and(r.Outcome.exit())
+			code = code.and(exitOf(r.Outcome))
 		}
 		a.emit(routesJSON[syncResult]{results}, func() {
 			for _, r := range results {
-				a.printResult(r.result)
+				a.printResult(r.Result)
 			}
 		})
 		return code
@@ -93,7 +101,7 @@ func (a *app) sync(ctx context.Context, routes []route.Route, leave plan.Leave, 
 		return nil, err
 	}
 	results := make([]syncResult, len(routes))
-	slots := make(chan struct{}, atOnce)
+	slots := make(chan struct{}, dryrun.AtOnce)
 	var wg sync.WaitGroup
 	var telling sync.Mutex // keeps the lines of one write together
 	for i, def := range routes {
@@ -106,31 +114,35 @@ func (a *app) sync(ctx context.Context, routes []route.Route, leave plan.Leave, 
 				telling.Lock()
 				defer telling.Unlock()
 				for _, write := range pass.Applied {
-					printOp(a.err, fmt.Sprintf("%s: %s: ", def.Name, write.LoadBalancer), "    ", write.Op)
+					printOp(a.err, fmt.Sprintf("%s: %s: ", def.Name, write.LoadBalancer), "    ", status.WriteOf(write.Op))
 				}
-				if report := pass.State.Report; mayClear(report) && ctx.Err() == nil {
-					p.show(holds(report.AllNotices())...)
+				if report := pass.State.Report; status.MayClear(report) && ctx.Err() == nil {
+					p.show(status.Holds(report.AllNotices())...)
 				}
 			})
-			results[i] = syncResultOf(ctx, def.Name, last, limit)
+			results[i] = syncResultOf(ctx, def, last, limit)
 		})
 	}
 	wg.Wait()
 	return results, nil
 }
 
-func syncResultOf(ctx context.Context, name string, last reconcile.Result, limit time.Duration) syncResult {
+func syncResultOf(ctx context.Context, def route.Route, last reconcile.Result, limit time.Duration) syncResult {
 	report := last.State.Report
-	r := syncResult{result: result{Route: name, Outcome: verdict(report), Report: &report}, Writes: list(last.Applied)}
+	verdict := status.Verdict(last.State)
+	r := syncResult{Result: status.Result{Route: def.Name, Outcome: verdict.Outcome, Detail: verdict.Detail, Report: new(status.ReportOf(def, last.State))}, Writes: []syncWrite{}}
+	for _, write := range last.Applied {
+		r.Writes = append(r.Writes, syncWrite{write.LoadBalancer, status.WriteOf(write.Op)})
+	}
 	switch {
 	case last.Gone:
-		r.Outcome, r.Report = deleted, nil
+		r.Outcome, r.Report, r.Detail = status.Deleted, nil, ""
 	case report.Converged:
-		r.Detail = count(len(r.Writes), "write")
+		r.Detail = strings.TrimSuffix(count(len(r.Writes), "write")+"; "+r.Detail, "; ")
 	case ctx.Err() != nil:
-		r.Outcome, r.Report, r.Detail = interrupted, nil, "what was written is safe to leave; run the command again to finish"
-	case r.Outcome == notConverged && mayClear(report):
-		r.Outcome, r.Detail = timedOut, fmt.Sprintf("still waiting after %s; run it again with a longer --timeout, as timers start anew", span(limit))
+		r.Outcome, r.Report, r.Detail = status.Interrupted, nil, "what was written is safe to leave; run the command again to finish"
+	case r.Outcome == status.NotConverged && status.MayClear(report):
+		r.Outcome, r.Detail = status.TimedOut, fmt.Sprintf("still waiting after %s; run it again with a longer --timeout, as timers start anew", status.Span(limit))
 	}
 	return r
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/dryrun"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/testkit/consulsim"
 	"canarysync/internal/testkit/elbsim"
@@ -31,9 +33,9 @@ func TestPlanReadsLikeADiffAndWritesNothing(t *testing.T) {
 	assert.Regexp(t, `~ .*10.* -> .*30`, o.out)
 	assert.Contains(t, o.out, "- "+green[0].Target())
 	assert.Contains(t, o.out, "Plan: 0 to add, 1 to change, 1 to remove")
-	doc := decode[routesJSON[routePlan]](t, w.run(0, "plan", "-f", changed, "--json"))
-	assert.Equal(t, pending, doc.Routes[0].Outcome)
-	assert.Len(t, doc.Routes[0].Balancers[0].Ops, 2)
+	doc := decode[routesJSON[dryrun.Plan]](t, w.run(0, "plan", "-f", changed, "--json"))
+	assert.Equal(t, status.Pending, doc.Routes[0].Outcome)
+	assert.Len(t, doc.Routes[0].Balancers[0].Writes, 2)
 	assert.Equal(t, 10, w.greenWeight())
 }
 
@@ -88,7 +90,7 @@ func TestSyncConvergesTellsEachWaitOnceAndThenWritesNothing(t *testing.T) {
 
 	w.AWS.ResetCalls()
 	doc := decode[routesJSON[syncResult]](t, w.run(0, "sync", "-f", file, "--json"))
-	assert.Equal(t, converged, doc.Routes[0].Outcome)
+	assert.Equal(t, status.Converged, doc.Routes[0].Outcome)
 	assert.Empty(t, doc.Routes[0].Writes)
 	assert.Empty(t, w.AWS.Writes())
 }
@@ -109,14 +111,14 @@ func TestOneBadRouteStopsOnlyItself(t *testing.T) {
 	w := newWorld(t)
 	w.Start("v1", 2)
 	text := strings.Replace(w.Routes("", ""), w.Listener, w.Listener[:len(w.Listener)-4]+"0000", 1)
-	for i := range 2 * atOnce {
+	for i := range 2 * dryrun.AtOnce {
 		text += w.another(fmt.Sprint("api", i), fmt.Sprint(i+2))
 	}
 	doc := decode[routesJSON[syncResult]](t, w.run(1, "sync", "-f", w.file(text), "--json"))
-	require.Len(t, doc.Routes, 1+2*atOnce)
-	assert.Equal(t, failed, doc.Routes[0].Outcome)
+	require.Len(t, doc.Routes, 1+2*dryrun.AtOnce)
+	assert.Equal(t, status.Failed, doc.Routes[0].Outcome)
 	for _, r := range doc.Routes[1:] {
-		assert.Equal(t, converged, r.Outcome, r.Route)
+		assert.Equal(t, status.Converged, r.Outcome, r.Route)
 	}
 }
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"canarysync/internal/app/record"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
-	"canarysync/internal/core/plan"
+	"canarysync/internal/core/notice"
 )
 
 func count(n int, noun string) string {
@@ -18,15 +18,6 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// span writes a duration in whole seconds, without zeros at its end.
-func span(d time.Duration) string {
-	text := max(d, 0).Round(time.Second).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	return strings.Replace(text, "h0m", "h", 1)
 }
 
 func percent(weight *int) string {
@@ -44,33 +35,25 @@ func list[T any](items []T) []T {
 	return items
 }
 
-// noticeText gives a notice's level, safety rule and message.
-func noticeText(n plan.Notice) string {
-	if n.Rule == 0 {
-		return fmt.Sprintf("%s: %s", n.Level, n.Message)
-	}
-	return fmt.Sprintf("%s (safety rule %d): %s", n.Level, n.Rule, n.Message)
-}
-
 func timeLeft(until, now time.Time) string {
 	if until.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf(" (%s left)", span(until.Sub(now)))
+	return fmt.Sprintf(" (%s left)", status.Span(until.Sub(now)))
 }
 
-func (a *app) printNotices(indent string, notices []plan.Notice) {
+func (a *app) printNotices(indent string, notices []status.Notice) {
 	for _, n := range notices {
 		st := yellow
-		if n.Level == plan.Failed || n.Level == plan.Refused {
+		if n.Level == notice.Failed || n.Level == notice.Refused {
 			st = red
 		}
-		a.out.say(st, "%s! %s%s", indent, noticeText(n), timeLeft(n.Until, a.Clock.Now()))
+		a.out.say(st, "%s! %s%s", indent, n, timeLeft(n.Until, a.Clock.Now()))
 	}
 }
 
 // printOp prints a write as a diff does: + for what comes, - for what goes and ~ for what changes.
-func printOp(s *screen, prefix, indent string, op lb.Op) {
+func printOp(s *screen, prefix, indent string, op status.Write) {
 	sign, st := "~", yellow
 	switch op.Verb {
 	case lb.Create, lb.Register:
@@ -105,8 +88,13 @@ func printOp(s *screen, prefix, indent string, op lb.Op) {
 	}
 }
 
+// occupant gives a side's role and version.
+func occupant(side *status.Side) string {
+	return strings.TrimSpace(string(side.Role) + " " + side.Version)
+}
+
 // sideText counts a side's targets by health.
-func sideText(side *plan.SideStatus) string {
+func sideText(side *status.Side) string {
 	var parts []string
 	for _, health := range slices.Sorted(maps.Keys(side.Targets)) {
 		if n := side.Targets[health]; n > 0 {
@@ -124,19 +112,19 @@ func sideText(side *plan.SideStatus) string {
 }
 
 // printBalancers prints each load balancer's weights, targets and outputs.
-func (a *app) printBalancers(balancers []record.BalancerReport) {
+func (a *app) printBalancers(balancers []status.Balancer) {
 	for _, b := range balancers {
-		a.out.say(plain, "  %s", b.Label)
+		a.out.say(plain, "  %s", b.Name)
 		var rows []row
 		for _, side := range []lb.Side{lb.Blue, lb.Green} {
-			status := b.Of(side)
-			if status == nil {
+			s := b.Of(side)
+			if s == nil {
 				continue
 			}
-			r := row{plain, []string{"    " + string(side), "-", sideText(status)}}
+			r := row{plain, []string{"    " + string(side), "-", occupant(s), sideText(s)}}
 			if b.GreenWeight != nil {
 				share := side.Share(*b.GreenWeight)
-				if r.cells[1] = percent(&share); share > 0 && !status.Fit {
+				if r.cells[1] = percent(&share); share > 0 && !s.Fit {
 					r.style = red
 				}
 			}

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"canarysync/internal/app/control"
+	"canarysync/internal/app/status"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/core/rollout"
 )
 
@@ -32,7 +34,7 @@ cleared, or a changed green_weight is applied. A side gains weight only once it 
 			o.route, o.Action, o.until = args[0], rollout.Clear, untilSettled
 			o.said = func(after taken) string {
 				if after.Stored != nil {
-					return fmt.Sprintf("green's weight goes back to %d%%, as the last release left it", after.Stored.Percent)
+					return fmt.Sprintf("all traffic goes back to %s, as the last release left it", after.Name(lb.Majority(after.Stored.Percent)))
 				}
 				return "the stored weight is cleared, so the routes file's counts"
 			}
@@ -40,8 +42,13 @@ cleared, or a changed green_weight is applied. A side gains weight only once it 
 				if o.Weight, err = parsePercent(args[1]); err != nil {
 					return err
 				}
-				o.Action, o.until = rollout.SetWeight, untilWeighted
-				o.said = func(taken) string { return fmt.Sprintf("green's stored weight is %d%%", o.Weight) }
+				o.Action = rollout.SetWeight
+				o.until = func(taken) status.Check {
+					return status.When(func(r control.Route) status.Answer { return status.Weighted(r, o.Weight) })
+				}
+				o.said = func(after taken) string {
+					return fmt.Sprintf("green's stored weight is %d%%: %s", o.Weight, status.VersionsOf(after.State).Split(o.Weight))
+				}
 			}
 			return a.command(ctx, o)
 		}),
@@ -57,14 +64,4 @@ func parsePercent(text string) (int, error) {
 		return 0, usagef("%.40q is not a weight; give green's percentage, a whole number from 0 to 100", text)
 	}
 	return n, nil
-}
-
-// untilWeighted is settled, unless the route has converged on some other weight than the one given.
-func untilWeighted(after taken) check {
-	return func(r control.Route) (outcome, string, []step) {
-		if report := r.State.Report; report.WantedWeight != nil && *report.WantedWeight != after.Stored.Percent {
-			return notConverged, fmt.Sprintf("the weight has since become %d%% (%s); see `canarysync history %s`", *report.WantedWeight, report.WeightFrom, r.State.Name), nil
-		}
-		return settled(r)
-	}
 }

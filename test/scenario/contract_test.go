@@ -10,6 +10,7 @@ import (
 
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/event"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/testkit/app"
@@ -207,7 +208,7 @@ var contract = map[string]func(c *trial){
 	"sync is refused what the stack owns": func(c *trial) {
 		writes := c.writes()
 		report := c.sync(c.routes("green_weight: 100"), "", plan.Stay).State.Report
-		require.True(c.t, slices.ContainsFunc(report.AllNotices(), func(n plan.Notice) bool { return n.Level == plan.Refused }), report.AllNotices())
+		require.True(c.t, slices.ContainsFunc(report.AllNotices(), func(n notice.Notice) bool { return n.Level == notice.Refused }), report.AllNotices())
 		require.Equal(c.t, writes, c.writes())
 	},
 	"delete leaves nothing behind": func(c *trial) {

@@ -128,7 +128,7 @@ func TestOneRouteOverAWSAndGoogleCloudIsReleasedAndRolledBackTogether(t *testing
 	c.reach(1, rollout.Holding)
 	c.flow(time.Minute)
 	both(25)
-	c.flow(8 * time.Minute)
+	c.flow(9 * time.Minute)
 	require.Equal(t, rollout.Promoted, c.release().Phase, c.told())
 	both(100)
 

@@ -203,7 +203,7 @@ func TestTheOldSideKeepsItsTargetsThroughSettle(t *testing.T) {
 	old := w.Start("v1", 4)
 	w.apply(byVersion + "rollout: {auto: true, steps: [{weight: 100}]}")
 	w.warm().Start("v2", 4)
-	w.reach(1, rollout.Promoted)
+	w.reach(1, rollout.Draining)
 	w.Drop(old...)
 	w.Run(110 * time.Second)
 	require.Len(t, w.blueGroup().Addrs(), 4)
@@ -372,13 +372,15 @@ func TestAbortWorksFromEveryState(t *testing.T) {
 	}
 }
 
-func TestAReleaseGoesToItsLastStepWhenTheOldSideDies(t *testing.T) {
+func TestAFailoverToTheNewSideOpensNoGate(t *testing.T) {
 	w := canary(t, "rollout: {"+gated+"}")
 	w.do(rollout.Start)
 	w.Kill(w.blue...)
-	w.reach(1, rollout.Promoted)
+	w.reach(1, rollout.Approval)
 	require.Equal(t, 100, w.weight())
 	require.Contains(t, kinds(w.Notified), event.Failover)
+	w.do(rollout.Approve)
+	w.reach(1, rollout.Promoted)
 }
 
 func TestSuspensionStopsTheReleasesClock(t *testing.T) {

@@ -98,7 +98,7 @@ func TestALateMessageReachesNoLaterReleaseOrStep(t *testing.T) {
 	w.apply(byVersion + "rollout: {auto: true, steps: [{weight: 10, approve: true}, {weight: 50, approve: true}]}")
 	w.warm().Start("v2", 2)
 	w.reach(1, rollout.Approval)
-	w.command("old-abort", time.Minute, `"action": "abort"`)
+	w.command("old-promote", time.Minute, `"action": "promote"`)
 	w.Run(10 * time.Second)
 	require.Equal(t, 10, w.weight())
 	w.command("first", 0, `"action": "approve"`)

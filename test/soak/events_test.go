@@ -2,10 +2,11 @@ package soak
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"canarysync/internal/app/message"
@@ -13,44 +14,59 @@ import (
 	"canarysync/internal/testkit/consulsim"
 	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/rig"
+	"canarysync/test/soak/oracle"
 )
 
-// storm is the part of a seed in which things happen to a world.
+// storm is the part of a seed in which things happen to a route.
 type storm struct {
-	*world
-	rand  *rand.Rand
-	pools []string
-	sent  int
+	*service
+	rand    *rand.Rand
+	pools   []oracle.Side
+	sent    int
+	refused []rig.Instance
+}
+
+func newStorm(w *service, dice *rand.Rand) *storm {
+	s := &storm{service: w, rand: dice, pools: []oracle.Side{green}}
+	switch w.kind {
+	case byTags, retagged:
+		s.pools = []oracle.Side{blue, green}
+	case versioned:
+		s.pools = []oracle.Side{"v1"}
+	}
+	return s
 }
 
 func pick[T any](dice *rand.Rand, from ...T) T { return from[dice.IntN(len(from))] }
 
 var consulFaults = []consulsim.Fault{consulsim.Down, consulsim.ServerError, consulsim.Leaderless, consulsim.ACLFiltered, consulsim.Stall}
 
-func (s *storm) weather(pass int) (w weather) {
-	dice := s.dice("weather", pass)
-	switch dice.IntN(16) {
+func (w *world) randomWeather(pass int) (next weather) {
+	dice := w.dice("weather", pass)
+	switch dice.IntN(20) {
 	case 0, 1:
-		w.flaky = 12
+		next.flaky = 12
 	case 2:
-		w.stale = 50
+		next.stale = 50
 	case 3:
-		w.lag = time.Duration(1+dice.IntN(10)) * time.Second
+		next.lag = time.Duration(1+dice.IntN(10)) * time.Second
 	case 4, 5:
-		w.killAt, w.redeliver = 3+dice.IntN(16), dice.IntN(8) == 0
-	case 9:
-		w.killAfter = pick(dice, "ModifyRule", "ModifyRule", "DeregisterTargets", "CreateRule", "CreateTargetGroup")
-	case 10:
-		w.deny = pick(dice, "CreateTargetGroup", "RegisterTargets", "DeregisterTargets", "ModifyTargetGroup")
+		next.killAt, next.redeliver = 3+dice.IntN(16), dice.IntN(8) == 0
 	case 6:
-		w.cutOff = pick(dice, s.lanes...).name
+		next.cutOff = pick(dice, w.services[0].sites...).Name
 	case 7:
-		w.consul = pick(dice, consulFaults...)
+		next.consul = pick(dice, consulFaults...)
 	case 8:
-		w.flaky, w.stale = 6, 30
+		next.flaky, next.stale = 6, 30
+	case 9:
+		next.killAfter = pick(dice, "ModifyRule", "ModifyRule", "ModifyListener", "DeregisterTargets", "CreateRule", "CreateTargetGroup")
+	case 10:
+		next.deny = pick(dice, "CreateTargetGroup", "RegisterTargets", "DeregisterTargets", "ModifyTargetGroup", "Put state")
+	case 11:
+		next.farDatacenter = pick(dice, consulsim.ServerError, consulsim.Leaderless)
 	}
-	w.abort = !s.weightless && dice.IntN(60) == 0
-	return w
+	next.abort = dice.IntN(80) == 0
+	return next
 }
 
 func (s *storm) seconds(from, to int) time.Duration {
@@ -64,7 +80,30 @@ func (s *storm) some(all []rig.Instance) []rig.Instance {
 }
 
 func (s *storm) strike() {
-	pick(s.rand, s.churn, s.churn, s.flap, s.flap, s.command, s.command, s.command, s.handEdit, s.handEdit, s.outage)()
+	pick(s.rand, s.churn, s.churn, s.flap, s.flap, s.command, s.command, s.command, s.handEdit, s.handEdit, s.outage, s.deploy)()
+}
+
+// deploy is what a pipeline does.
+func (s *storm) deploy() {
+	switch {
+	case s.kind == versioned && len(s.pools) < 4:
+		s.pools = append(s.pools, oracle.Side(fmt.Sprintf("v%d", len(s.pools)+1)))
+		s.start(s.pools[len(s.pools)-1], pick(s.rand, 1, 2, 3, 3))
+	case s.kind == retagged && len(s.pool(green)) > 0 && s.rand.IntN(2) == 0:
+		s.tally.add("retags")
+		old := s.pool(blue)
+		s.retag()
+		s.after(s.seconds(0, 40), func() { s.drop(old...) })
+		return
+	case s.kind == retagged && len(s.pool(green)) == 0:
+		s.start(green, pick(s.rand, 1, 2, 3))
+	case s.weightFrom != "":
+		s.tally.add("weights published")
+		s.publish(pick(s.rand, "a lot", strconv.Itoa(s.someWeight(s.rand)), strconv.Itoa(s.someWeight(s.rand)), strconv.Itoa(s.someWeight(s.rand))))
+	}
+	if s.rollout && !s.autoStarts {
+		s.after(s.seconds(0, 20), func() { s.give(rollout.Start, 0) })
+	}
 }
 
 func (s *storm) churn() {
@@ -72,12 +111,6 @@ func (s *storm) churn() {
 	pool := pick(s.rand, s.pools...)
 	old := s.some(s.pool(pool))
 	switch roll := s.rand.IntN(6); {
-	case roll < 2 && s.byVersion && len(s.pools) < 4:
-		s.pools = append(s.pools, fmt.Sprintf("v%d", len(s.pools)+1))
-		s.start(s.pools[len(s.pools)-1], 3)
-		if !s.auto {
-			s.after(s.seconds(0, 20), func() { s.give(rollout.Start, 0) })
-		}
 	case roll < 1 || len(old) == 0:
 		s.start(pool, 1+s.rand.IntN(3))
 	case roll < 4:
@@ -102,8 +135,8 @@ func (s *storm) flap() {
 		s.after(s.seconds(15, 100), func() { s.power(true, hit...) })
 	}
 	if roll > 1 {
-		s.mark(pick(s.rand, critical, critical, critical, maintenance, warning), hit...)
-		s.after(s.seconds(5, 100), func() { s.mark(passing, hit...) })
+		s.mark(pick(s.rand, oracle.Critical, oracle.Critical, oracle.Critical, oracle.Maintenance, oracle.Warning), hit...)
+		s.after(s.seconds(5, 100), func() { s.mark(oracle.Passing, hit...) })
 	}
 }
 
@@ -112,149 +145,141 @@ func (s *storm) command() {
 	case roll == 0:
 		s.give(rollout.Suspend, 0)
 		s.after(s.seconds(10, 60), func() { s.give(rollout.Unsuspend, 0) })
-	case roll == 1 && s.kind != targetGroup:
-		s.reapply(func() { s.http2 = !s.http2 }, "groups replaced")
-	case s.weightless:
+	case roll == 1 && s.onALB():
+		s.change(func() { s.http2 = !s.http2 }, "groups replaced")
+	case s.kind == greenOnly:
 		s.churn()
-	case roll < 6:
+	case roll < 5:
 		s.give(rollout.Abort, 0)
-	case s.rollout && roll < 17:
-		s.give(pick(s.rand, rollout.Start, rollout.Start, rollout.Start, rollout.Start, rollout.Approve, rollout.Promote, rollout.Pause, rollout.Resume), 0)
-	case roll == 6:
+	case s.rollout && roll < 18:
+		s.give(pick(s.rand, rollout.Start, rollout.Start, rollout.Start, rollout.Approve, rollout.Approve, rollout.Promote, rollout.Pause, rollout.Resume), 0)
+	case roll < 7:
 		s.give(rollout.Clear, 0)
 	case roll == 7:
-		s.reapply(func() { s.greenWeight = pick(s.rand, 0, 30, 70, 100) }, "files changed")
+		s.change(func() { s.weight = s.someWeight(s.rand) }, "files changed")
 	default:
-		s.give(rollout.SetWeight, pick(s.rand, 0, 10, 25, 50, 75, 100))
+		s.give(rollout.SetWeight, s.someWeight(s.rand))
 	}
 }
 
 // give gives a command from the CLI, or through the inbox.
 func (s *storm) give(action rollout.Action, weight int) {
+	if action == rollout.Approve && s.rand.IntN(2) == 0 {
+		s.after(s.seconds(1, 30), func() { _ = s.do(action) }) // a second person approves too
+	}
 	if action == rollout.Suspend || action == rollout.Unsuspend || s.rand.IntN(2) == 0 {
-		s.logf("command %s %d: %v", action, weight, s.Do(action, weight))
+		_ = s.do(action, weight) // the oracle hears only of what is accepted
 		return
 	}
-	s.sent++
-	body := fmt.Sprintf(`{"route":"web","action":%q,"id":"m%d","at":%q`, action, s.sent, s.now().Format(time.RFC3339Nano))
-	if action == rollout.SetWeight {
-		body += fmt.Sprintf(`,"green_weight":%d`, weight)
+	// An abort may reuse the ID of the message before it, as a pipeline's build number would.
+	if action != rollout.Abort || s.rand.IntN(3) > 0 {
+		s.sent++
 	}
-	s.logf("inbox %s}", body)
-	must(0, s.Control.Inbox.Send(context.Background(), message.Outgoing{Body: []byte(body + "}")}))
+	m := letter{Route: s.name, Action: string(action), ID: fmt.Sprint("m", s.sent), At: s.now()}
+	if action == rollout.SetWeight {
+		m.Weight = &weight
+	}
+	body := must(json.Marshal(m))
+	s.logf("inbox %s", body)
+	must(0, s.Control.Inbox.Send(context.Background(), message.Outgoing{Body: body}))
 }
 
-// reapply applies a changed file, and takes the change back if it is refused.
-func (s *storm) reapply(change func(), what string) {
-	if s.papers.leaving() {
-		return
+func (s *storm) change(edit func(), what string) {
+	if !s.deleted && s.reapply(edit) == nil {
+		s.tally.add(what)
 	}
-	shape, terms := s.shape, s.oracle.terms
-	change()
-	err := s.Apply(s.file())
-	if s.logf("apply green_weight %d, HTTP2 %t: %v", s.greenWeight, s.http2, err); err != nil {
-		s.shape, s.oracle.terms = shape, terms
-		return
-	}
-	s.tally.add(what)
 }
+
+const pathByHand = "/by-hand"
 
 func (s *storm) handEdit() {
-	l := pick(s.rand, s.lanes...)
-	rule, groups := l.rule(), l.groups()
-	fed := slices.DeleteFunc(slices.Sorted(maps.Keys(groups)), func(arn string) bool { return !s.feeds(l.side(arn)) })
-	if len(fed) == 0 || s.papers.leaving() {
+	l := pick(s.rand, s.sites...)
+	if l.aws == nil || s.deleted {
 		return
 	}
-	arn := pick(s.rand, fed...)
+	fed := slices.DeleteFunc(l.aws.Groups(), func(g elbsim.Group) bool { return g.ARN == l.aws.Unfed })
+	if len(fed) == 0 {
+		return
+	}
 	s.tally.add("hand edits")
-	switch roll := s.rand.IntN(10); {
-	case roll == 9 && rule.arn != l.namedRule:
-		s.tally.add("rules deleted by hand")
-		must(0, l.sim.DeleteRule(rule.arn))
-		l.edited, l.failedAt = true, time.Time{}
-		l.noteRule(false)
-	case (roll < 2 || roll > 6) && len(rule.weights) == 2:
-		arns, weight := slices.Sorted(maps.Keys(rule.weights)), pick(s.rand, 0, 35, 100)
-		s.setWeights(l, elbsim.Weighted{ARN: arns[0], Weight: weight}, elbsim.Weighted{ARN: arns[1], Weight: 100 - weight})
-	case roll == 2 && rule.arn != "" && len(rule.actions) == 0:
-		must(0, l.sim.InsertAction(rule.arn, elbsim.OIDC()))
-		l.noteRule(false)
-	case roll == 3 && len(groups[arn]) > 0:
-		must(0, l.sim.Deregister(arn, pick(s.rand, slices.Sorted(maps.Keys(groups[arn]))...)))
-	case roll == 4:
-		must(0, l.sim.Register(arn, s.Boot("stray", 1)[0].Target()))
-	case roll == 5:
-		must(0, l.sim.EditHealthCheck(arn, func(h *elbsim.HealthCheck) { h.Path = pathByHand }))
-	default:
-		l.sim.AddTags(arn, map[string]string{"team": "shop"})
-		l.foreignTags[arn] = "team"
-	}
-	s.logf("hand edit on %s -> %s%v", l.name, l.describe(), l.rule().actions)
-}
-
-// setWeights is somebody at the console.
-func (w *world) setWeights(l *lane, groups ...elbsim.Weighted) {
-	was := l.rule()
-	must(0, l.sim.SetWeights(was.arn, groups...))
-	for _, g := range groups {
-		if g.Weight > 0 {
-			l.served[l.side(g.ARN)] = true
-		} else if was.groupShare(g.ARN) > 0 && !l.edited {
-			l.lostAt[g.ARN] = w.now()
+	sim, g := l.aws.Sim, pick(s.rand, fed...)
+	rule, _ := l.aws.Rules()
+	onALB := l.aws.Type == oracle.ALB && rule.ARN != ""
+	s.byHand(l, func() error {
+		switch roll, forward := s.rand.IntN(10), rule.Forward().Groups; {
+		case roll == 9 && onALB && rule.ARN != l.aws.NamedRule:
+			return sim.DeleteRule(rule.ARN)
+		case (roll < 2 || roll > 6) && len(forward) == 2:
+			weight := pick(s.rand, 0, 35, 100)
+			return sim.SetWeights(rule.ARN, elbsim.Weighted{ARN: forward[0].ARN, Weight: weight}, elbsim.Weighted{ARN: forward[1].ARN, Weight: 100 - weight})
+		case roll == 2 && onALB && len(rule.Actions) == 1:
+			return sim.InsertAction(rule.ARN, elbsim.Cognito())
+		case roll == 3 && len(g.Addrs()) > 0:
+			return sim.Deregister(g.ARN, pick(s.rand, g.Addrs()...))
+		case roll == 4 && l.aws.Type != oracle.GWLB:
+			return sim.Register(g.ARN, s.Boot("stray", 1)[0].Target())
+		case roll == 5 && onALB:
+			return sim.EditHealthCheck(g.ARN, func(h *elbsim.HealthCheck) { h.Path = pathByHand })
 		}
-	}
-	l.edited, l.failedAt = true, time.Time{}
-	l.noteRule(false)
+		sim.AddTags(g.ARN, map[string]string{"team": "shop"})
+		l.aws.OthersTags[g.ARN] = "team"
+		return nil
+	})
 }
 
 func (s *storm) outage() {
-	until := s.now().Add(s.seconds(20, 90))
+	lasts := s.seconds(20, 90)
+	until := s.now().Add(lasts)
 	switch roll := s.rand.IntN(6); {
 	case roll == 0:
-		s.logf("the table is down for %s", until.Sub(s.now()))
+		s.logf("the table is down for %s", lasts)
 		s.tableBack = until
-	case roll < 3 && s.rollout:
-		s.logf("the alarm fires")
-		s.AWS.SetAlarm(elbsim.Alarm{Name: alarm, State: "ALARM"})
-		s.after(until.Sub(s.now()), func() { s.AWS.SetAlarm(elbsim.Alarm{Name: alarm, State: "OK"}) })
-	case roll == 3 && s.refused == "":
-		bad := s.start(pick(s.rand, s.pools...), 1)[0]
-		s.refused = bad.Target()
+	case roll < 3 && s.hasAlarm():
+		s.setAlarm(true)
+		s.after(lasts, func() { s.setAlarm(false) })
+	case roll == 3 && s.refused == nil && s.sites[0].aws != nil:
+		s.refused = s.start(pick(s.rand, s.pools...), 1)
 		for _, sim := range s.Regions {
-			sim.RefuseTarget(bad.Address, true)
+			sim.RefuseTarget(s.refused[0].Address, true)
 		}
-		s.logf("AWS refuses %s", short(s.refused))
+		s.logf("AWS refuses it")
+		s.oracle.Refused(s.refused[0].Address)
 		s.tally.add("targets refused")
+	case roll == 4 && s.twoDatacenters:
+		s.datacenterBack = until
+		s.after(s.seconds(0, 15), s.flap)
 	default:
 		s.consulBack, s.consulFault = until, pick(s.rand, consulFaults...)
 		s.after(s.seconds(0, 15), s.command)
 	}
 }
 
-// calm ends every fault, and leaves each pool with enough working instances.
-func (s *storm) calm() {
-	s.logf("faults stop")
-	s.forecast, s.lossy, s.consulBack, s.tableBack = nil, false, time.Time{}, time.Time{}
-	s.Watching = false
-	for len(s.agenda) > 0 {
-		next := s.agenda[0]
-		s.agenda = s.agenda[1:]
+// calm ends every fault.
+func (w *world) calm() {
+	w.logf("faults stop")
+	w.forecast, w.lossy = nil, false
+	w.consulBack, w.datacenterBack, w.tableBack = time.Time{}, time.Time{}, time.Time{}
+	w.Watching = false
+	for len(w.agenda) > 0 {
+		next := w.agenda[0]
+		w.agenda = w.agenda[1:]
 		next.do()
 	}
-	s.drop(slices.DeleteFunc(slices.Clone(s.fleet), func(i rig.Instance) bool { return !s.down[i.Target()] })...)
-	if s.byVersion && len(s.pools) == 1 || s.byVersion && s.papers.state.Rollout.Versions[green] == "" {
-		s.pools = append(s.pools, "last")
+}
+
+// mend leaves each pool with enough working instances, and nothing suspended.
+func (s *storm) mend() {
+	s.drop(slices.DeleteFunc(slices.Clone(s.fleet), func(i rig.Instance) bool { return !s.down[i.ID] && !holds(s.refused, i) })...)
+	if s.kind == versioned && len(s.pools) == 1 {
+		s.pools = append(s.pools, "v2")
 	}
 	for _, pool := range s.pools {
-		usable := slices.DeleteFunc(s.pool(pool), func(i rig.Instance) bool { return i.Target() == s.refused })
-		if missing := s.minHealthy - len(usable); missing > 0 {
+		if missing := s.floor - len(s.pool(pool)); missing > 0 {
 			s.start(pool, missing)
 		}
 	}
-	// A target that cannot be registered would keep a spare one in its place for good.
-	s.drop(slices.DeleteFunc(slices.Clone(s.fleet), func(i rig.Instance) bool { return i.Target() != s.refused })...)
-	s.runUntil(time.Second, func() bool { return true })
-	// Each of these is refused where there is nothing to undo.
-	_, _ = s.Do(rollout.Unsuspend), s.Do(rollout.Resume)
+	if s.weightFrom != "" {
+		s.publish(strconv.Itoa(s.someWeight(s.rand)))
+	}
+	_ = s.do(rollout.Unsuspend) // it is refused for a route that is gone
 }

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/core/rollout"
+	"canarysync/test/soak/oracle"
 )
 
 // job is a piece of work that takes one pass or several.
@@ -21,15 +21,15 @@ type job struct {
 	name  string
 	shape shape
 	// begin sets it off, on a route that has converged. Without one, the job is to create the route.
-	begin func(*world)
+	begin func(*service)
 }
 
 func jobs() []job {
 	created := shape{kind: unfedBlue, weight: 50}
 	existing := shape{kind: byTags, weight: 50, existingRule: true, stickiness: true}
-	replace := func(w *world) { w.http2 = true; must(0, w.Apply(w.file())) }
-	shift := func(w *world) { must(0, w.Do(rollout.SetWeight, 100)) }
-	abort := func(w *world) { must(0, w.Do(rollout.Abort)) }
+	replace := func(w *service) { w.http2 = true; must(0, w.Apply(w.file())) }
+	shift := func(w *service) { must(0, w.do(rollout.SetWeight, 100)) }
+	abort := func(w *service) { must(0, w.do(rollout.Abort)) }
 	return []job{
 		{"create a rule", created, nil},
 		{"create on an existing rule", existing, nil},
@@ -37,8 +37,8 @@ func jobs() []job {
 		{"shift", created, shift},
 		{"abort", created, abort},
 		{"abort under stickiness", existing, abort},
-		{"delete a rule", created, (*world).remove},
-		{"delete from an existing rule", existing, (*world).remove},
+		{"delete a rule", created, (*service).remove},
+		{"delete from an existing rule", existing, (*service).remove},
 	}
 }
 
@@ -89,13 +89,13 @@ func (j job) run(t *testing.T, fatalPass, fatalCall int) (left string, calls [][
 		w.eachSecond = func() {
 			for status := range w.Client.Send(2).Statuses {
 				// The listener answers 404 before a created rule is live, and once it is deleted.
-				unrouted := status == http.StatusNotFound && (!live || w.papers.leaving() && !j.shape.existingRule)
+				unrouted := status == http.StatusNotFound && (!live || w.deleted && !j.shape.existingRule)
 				if live = live || status == http.StatusOK; status != http.StatusOK && !unrouted {
-					w.found.add(0, "a request failed with %d", status)
+					w.breach(0, fmt.Sprint("failed a request with ", status))
 				}
 			}
 		}
-		if w.papers.leaving() {
+		if w.deleted {
 			w.checkGone()
 		} else {
 			w.converge()
@@ -103,10 +103,9 @@ func (j job) run(t *testing.T, fatalPass, fatalCall int) (left string, calls [][
 		for _, p := range passes {
 			calls = append(calls, p.calls)
 		}
-		// The data plane has yet to follow, and a later pass may have events to hand over.
+		// The data plane has yet to follow.
 		w.run(w.AWS.Delay())
-		w.runUntil(2*time.Minute, func() bool { return len(w.papers.state.Outbox) == 0 || w.papers.leaving() })
-		require.Empty(t, w.found, "pass %d was killed at call %d\n%s", fatalPass, fatalCall, w.report())
+		require.Empty(t, w.found(), "pass %d was killed at call %d\n%s", fatalPass, fatalCall, w.report())
 		require.Equal(t, min(fatalPass, 1), w.tally["kills"])
 		left = w.inventory()
 	})
@@ -114,7 +113,7 @@ func (j job) run(t *testing.T, fatalPass, fatalCall int) (left string, calls [][
 }
 
 // inventory lists everything in the account and the table, but for the history.
-func (w *world) inventory() string {
+func (w *service) inventory() string {
 	var lines []string
 	api := w.AWS.API()
 	for _, g := range api.Groups() {
@@ -123,7 +122,7 @@ func (w *world) inventory() string {
 	for _, r := range api.Rules(w.Listener) {
 		weights := map[string]int{}
 		for arn, weight := range r.Weights() {
-			weights[label(arn)] = weight
+			weights[oracle.Name(arn)] = weight
 		}
 		lines = append(lines, fmt.Sprint("rule ", r.Priority, r.Conditions, r.Tags, weights, r.Forward().Sticky))
 	}

@@ -10,13 +10,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
 // TestMutants builds the simulation once for each mutation, and requires the oracle to name the rule
-// that was switched off.
+// that was switched off, in a seed that passes without the mutation.
 func TestMutants(t *testing.T) {
 	for _, m := range mutations {
 		t.Run(fmt.Sprintf("rule %d %s", m.rule, m.name), func(t *testing.T) {
@@ -27,11 +28,12 @@ func TestMutants(t *testing.T) {
 			require.NoError(t, soak.Start())
 			// The context ends with the test, and the run with it.
 			t.Cleanup(func() { _ = soak.Wait() })
-			caught := regexp.MustCompile(fmt.Sprintf(`seed \d+ broke rule %d: .*`, m.rule))
+			caught := regexp.MustCompile(fmt.Sprintf(`seed (\d+) broke rule %d: .*`, m.rule))
 			lines := bufio.NewScanner(out)
 			for lines.Scan() {
-				if verdict := caught.FindString(lines.Text()); verdict != "" {
-					t.Log(verdict)
+				verdict := caught.FindStringSubmatch(lines.Text())
+				if verdict != nil && play(t, must(strconv.ParseUint(verdict[1], 10, 64))).sound() {
+					t.Log(verdict[0])
 					return
 				}
 			}

@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// mutation switches off a safety rule, or a part of one, by replacing text in a source file.
+// mutation switches off a safety rule, or a part of one, by replacing text in a source file. Rule 0 is
+// a gate of the release machine.
 type mutation struct {
 	rule           int
 	name           string
@@ -17,24 +18,40 @@ type mutation struct {
 }
 
 var mutations = []mutation{
-	{1, "removes targets while Consul is in doubt", "core/plan/targets.go", "if !g.known {", "if false {"},
-	{1, "raises while Consul is in doubt", "core/plan/weight.go", "if b.doubt() != \"\" {\n\t\tb.note(Blocked, ruleUnknown", "if false {\n\t\tb.note(Blocked, ruleUnknown"},
-	{2, "removes before the replacements are healthy", "core/plan/targets.go", "case !maintenance && r.healthy <= r.wanted():", "case false:"},
-	{2, "gives a new rule traffic at once", "core/plan/forward.go", "forward.Parked = true", "forward.Parked = false"},
-	{3, "gives weight to an unfit side", "core/plan/weight.go", "b.unready(gaining); why != \"\" {\n\t\tif b.out", "b.unready(gaining); false {\n\t\tif b.out"},
-	{4, "never fails over", "core/plan/weight.go", "case !b.limits.Failover:", "case true:"},
-	{4, "fails over to an untried side", "core/plan/weight.go", "case !b.mem.side(to).Served:", "case false:"},
-	{4, "goes back at once after a failover", "core/plan/weight.go", "case b.in.Now.Before(back):", "case false:"},
-	{5, "keeps no floor", "core/plan/targets.go", "case r.guarded && (r.healthy <= limits.MinHealthy", "case false && (r.healthy <= limits.MinHealthy"},
-	{5, "does not wait for settle", "core/plan/targets.go", "return b.in.Now.Before(until), until", "return false, until"},
-	{6, "believes a mass failure", "core/plan/targets.go", "case g.failing*100 >", "case false && g.failing*100 >"},
+	{1, "removes targets while Consul is in doubt", "core/plan/guard_consul_unknown.go", "case w.Verb == lb.Deregister &&", "case false && w.Verb == lb.Deregister &&"},
+	{1, "raises while Consul is in doubt", "core/plan/guard_consul_unknown.go", "case w.Verb == weigh &&", "case false &&"},
+	{2, "removes before the replacements are healthy", "core/plan/guard_replacement.go", "if !w.removesHealthy() {", "if true {"},
+	{2, "keeps a target in for a sick instance", "core/plan/guard_replacement.go", "if 2*c.Sick > c.Eligible && !cuttingBack {", "if !cuttingBack {"},
+	{2, "gives a new rule traffic at once", "core/plan/weighted.go", "Parked: s.granted == nil && s.Weight == nil}", "Parked: false}"},
+	{2, "lets an untried version join a group in use", "core/plan/guard_untried.go", "if w.Verb != lb.Register ||", "if true || w.Verb != lb.Register ||"},
+	{3, "gives weight to an unfit side", "core/plan/guard_not_fit.go", "if w.Verb != weigh {", "if true {"},
+	{4, "never fails over", "core/rollout/failover.go", "case !m.facts.Limits.Failover:", "case true:"},
+	{4, "fails over to an untried side", "core/rollout/failover.go", "case !other.Sent && !m.trusted(to):", "case false:"},
+	{4, "fails over to a candidate on Consul's word", "core/rollout/failover.go", "case m.Role(to) == Serving:", "case true:"},
+	{4, "goes back at once after a failover", "core/rollout/failover.go", "!m.now.Before(since.Add(b.Settle))", "true"},
+	{5, "keeps no floor", "core/plan/guard_min_healthy.go", "if w.Verb != lb.Deregister ||", "if true || w.Verb != lb.Deregister ||"},
+	{5, "does not wait for settle", "core/plan/guard.go", "return s.facts.Now.Before(until), until", "return false, until"},
+	{6, "believes a mass failure", "core/plan/guard_mass_failure.go", "if abandoned ||", "if true || abandoned ||"},
 	{7, "drops a rule's other actions", "provider/elb/apply_rule.go", "r, r.actions.routedBy(", "r, actions{}.routedBy("},
 	{7, "feeds a group without marking it", "core/plan/resources.go", "if len(r.Tags) > 0 {", "if false {"},
-	{8, "raises without the other load balancer", "core/plan/weight.go", "other != nil && cause == byWant {", "other != nil && false {"},
-	{8, "stops everywhere for one load balancer", "core/plan/plan.go", "case !b.writable:", "case !b.writable || !all[0].writable || !all[len(all)-1].writable:"},
-	{9, "rewrites a rule that is right", "core/plan/forward.go", "if rule.Exists() && sameForward(", "if !b.View.Full && rule.Exists() && sameForward("},
-	{10, "needs Consul for an abort", "core/plan/weight.go", "if cause == byAbort {\n\t\treturn true", "if cause == byAbort && b.doubt() == \"\" {\n\t\treturn true"},
-	{10, "leaves sticky clients on an aborted side", "core/plan/forward.go", "if b.in.Now.Before(g.mem.OutUntil) {", "if false {"},
+	{8, "raises without the other load balancer", "core/plan/guard_other_load_balancer.go", "if w.Verb != weigh || actsAlone {", "if true || actsAlone {"},
+	{8, "makes an abort wait for the other load balancer", "core/plan/guard_other_load_balancer.go", "if w.Verb != weigh || actsAlone {", "if w.Verb != weigh || actsAlone && !s.aim.Urgent() {"},
+	{9, "rewrites a rule that is right", "core/plan/weighted.go", "if s.granted == nil && rule.Exists() &&", "if !s.View.Full && s.granted == nil && rule.Exists() &&"},
+	{10, "needs Consul for an abort", "core/plan/guard_consul_unknown.go", "s.Doubt != \"\" && !s.aim.Urgent()", "s.Doubt != \"\" && s.aim.Cause != rollout.ByFailover"},
+	{10, "leaves sticky clients on an aborted side", "core/plan/weighted.go", "case s.aim.Evict == g.Side:", "case false:"},
+	{10, "drops an abort that is late", "core/rollout/command.go", "case cmd.Action == Abort:", "case cmd.Action == Abort && (m.Release == nil || !cmd.At.Before(m.Release.StartedAt)):"},
+	{10, "repairs a weight that moved back in a release", "core/rollout/readback.go", "case m.movedBack(b):", "case false:"},
+	{11, "takes a step that the side cannot carry", "core/rollout/capacity.go", "if baseline == 0 || maxLoad == 0 {", "if true {"},
+	{11, "takes a step with most instances down", "core/rollout/capacity.go", "return 2*side.Capacity >= size(side.Group)", "return true"},
+	{12, "keeps the evidence of swapped instances", "core/rollout/transitions.go", "return consul.Known() && !consul.Promoting && len(r.Judged) > 0", "return false && consul.Known() && len(r.Judged) > 0"},
+	{13, "says promoted while the old side drains", "core/rollout/transitions.go", "return m.quiet(m.Release.From()) && m.passes()", "return m.passes()"},
+	{13, "says rolled_back before the traffic is back", "core/rollout/abort.go", "case m.facts.All(m.landedOn):", "case true:"},
+	{13, "never says degraded", "core/rollout/degraded.go", "case worst != nil &&", "case false &&"},
+	{0, "skips a hold", "core/rollout/transitions.go", "return m.Release.Skipping || !m.now.Before(holdEnds)", "return !holdEnds.IsZero()"},
+	{0, "skips an approval", "core/rollout/transitions.go", "return r.Steps[r.Step].Approve &&", "return false &&"},
+	{10, "raises while paused", "core/rollout/desired.go", "case wanted.Cause == ByRelease && r.Paused:", "case false:"},
+	{10, "ignores a failing check", "core/rollout/transitions.go", "return m.firstCheck(judge.Fail) != nil", "return false"},
+	{10, "releases an aborted version again", "core/rollout/transitions.go", "m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {\n\t\treturn false\n\t}\n\tif version := m.Sides.Of(idle).Version; version != \"\" && !m.isNew(version) {", "!m.facts.Consul.Known() {\n\t\treturn false\n\t}\n\tif m.Role(idle) != Aborted && m.Role(idle) != Candidate {"},
 }
 
 // apply returns the file's path and its mutated text.
@@ -53,5 +70,5 @@ func TestEveryRuleHasAMutationThatFitsTheSource(t *testing.T) {
 		m.apply(t)
 		rules[m.rule] = true
 	}
-	require.Len(t, rules, 10)
+	require.Len(t, rules, 14)
 }

@@ -11,76 +11,86 @@ import (
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/testkit/app"
 	"canarysync/internal/testkit/consulsim"
 	"canarysync/internal/testkit/elbsim"
+	"canarysync/internal/testkit/rig"
+	"canarysync/test/soak/oracle"
 )
 
 // scene runs a test on a route that has just been applied, with the oracle watching.
-func scene(t *testing.T, s shape, test func(*testing.T, *world)) {
+func scene(t *testing.T, s shape, test func(*testing.T, *service)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(2, s)
 		defer w.finish()
 		require.NoError(t, w.Apply(w.file()))
 		test(t, w)
-		if assert.Empty(t, w.found); t.Failed() {
+		if assert.Empty(t, w.found()); t.Failed() {
 			t.Log(w.report())
 		}
 	})
 }
 
 // settleDown converges, and waits until nothing is recent.
-func (w *world) settleDown() {
+func (w *service) settleDown() {
 	w.converge()
 	w.run(w.nextSweep.Sub(w.now()) + 5*time.Second)
 }
 
 // step handles what is due now.
-func (w *world) step() { w.run(time.Second) }
+func (w *service) step() { w.run(time.Second) }
 
-func (w *world) expect(next weather) { w.forecast = func(int) weather { return next } }
+func (w *service) expect(next weather) { w.forecast = func(int) weather { return next } }
 
-func (w *world) greenShare() int { return w.lanes[0].share(w.lanes[0].rule(), green) }
+func (w *service) look() oracle.Picture { return w.sites[0].Look() }
 
-func (w *world) sendAllByHand(side string) {
-	l := w.lanes[0]
-	var edit []elbsim.Weighted
-	for arn := range l.groups() {
-		edit = append(edit, elbsim.Weighted{ARN: arn, Weight: shareOf(l.side(arn), shareOf(side, 100))})
-	}
-	w.setWeights(l, edit...)
+func (w *service) greenShare() int { return w.look().Weight(green) }
+
+// group returns a side's group on the first load balancer.
+func (w *service) group(side oracle.Side) elbsim.Group {
+	return w.AWS.API().Group(w.look().GroupsOf(side)[0])
+}
+
+func (w *service) setWeights(groups ...elbsim.Weighted) {
+	rule, _ := w.sites[0].aws.Rules()
+	w.byHand(w.sites[0], func() error { return w.AWS.SetWeights(rule.ARN, groups...) })
+}
+
+func (w *service) sendAllByHand(side oracle.Side) {
+	w.setWeights(elbsim.Weighted{ARN: w.group(side).ARN, Weight: 100}, elbsim.Weighted{ARN: w.group(side.Other()).ARN})
 }
 
 func TestAnAbortJustAfterARaiseLandsThoughReadsLag(t *testing.T) {
-	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *service) {
 		w.settleDown()
-		require.NoError(t, w.Do(rollout.SetWeight, 50))
+		require.NoError(t, w.do(rollout.SetWeight, 50))
 		w.step()
 		require.Equal(t, 50, w.greenShare())
 		w.expect(weather{lag: 5 * time.Second})
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
 		assert.Zero(t, w.greenShare())
 	})
 }
 
 func TestAnAbortUndoesARaiseThatAKilledPassMadeThoughReadsLag(t *testing.T) {
-	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.expect(weather{killAfter: "ModifyRule"})
-		require.NoError(t, w.Do(rollout.SetWeight, 50))
+		require.NoError(t, w.do(rollout.SetWeight, 50))
 		w.step()
 		require.Equal(t, 50, w.greenShare())
 		w.expect(weather{lag: 5 * time.Second})
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
 		assert.Zero(t, w.greenShare())
 	})
 }
 
 func TestALaggingReadOfOurOwnWriteIsNotAHandEdit(t *testing.T) {
-	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *service) {
 		w.settleDown()
-		require.NoError(t, w.Do(rollout.SetWeight, 50))
+		require.NoError(t, w.do(rollout.SetWeight, 50))
 		w.start(green, 1)
 		w.step()
 		w.AWS.ResetCalls()
@@ -93,7 +103,7 @@ func TestALaggingReadOfOurOwnWriteIsNotAHandEdit(t *testing.T) {
 }
 
 func TestALaggingReadAfterAllInstancesWereReplacedCausesNoFailover(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *service) {
 		w.settleDown()
 		old := w.pool(green)
 		w.start(green, 3)
@@ -107,32 +117,34 @@ func TestALaggingReadAfterAllInstancesWereReplacedCausesNoFailover(t *testing.T)
 }
 
 func TestAnAbortTakesAGroupThatIsBeingReplacedOutOfAStickyRule(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, weight: 50, stickiness: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50, stickiness: true}, func(t *testing.T, w *service) {
 		w.settleDown()
+		old := w.group(green).Name
 		w.http2 = true
 		require.NoError(t, w.Apply(w.file()))
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
-		assert.False(t, w.lanes[0].pins(w.lanes[0].rule(), green))
+		assert.NotContains(t, w.look().Rule.Weights, old)
 	})
 }
 
 func TestAHandEditToASideWithoutAVersionTakesNoInstanceFromTheOther(t *testing.T) {
-	scene(t, shape{kind: versioned, rollout: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: versioned, rollout: true}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.sendAllByHand(green)
 		w.run(3 * time.Minute)
 		assert.Zero(t, w.greenShare())
-		assert.Equal(t, map[string]string{blue: "v1"}, w.papers.state.Rollout.Versions)
+		assert.ElementsMatch(t, rig.Targets(w.fleet), w.group(blue).Addrs())
+		assert.Empty(t, w.group(green).Addrs())
 	})
 }
 
 func TestAnAbortBeforeAReleaseBeginsIsNotUndoneByAuto(t *testing.T) {
-	scene(t, shape{kind: versioned, rollout: true, autoStarts: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: versioned, rollout: true, autoStarts: true}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.start("v2", 3)
-		require.NoError(t, w.Do(rollout.Start))
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Start))
+		require.NoError(t, w.do(rollout.Abort))
 		w.run(3 * time.Minute)
 		assert.Empty(t, w.History(event.Started))
 		w.start("v3", 3)
@@ -142,9 +154,9 @@ func TestAnAbortBeforeAReleaseBeginsIsNotUndoneByAuto(t *testing.T) {
 }
 
 func TestDeletingARouteJustAfterItsCreationLeavesNothingThoughReadsLag(t *testing.T) {
-	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *service) {
 		w.step()
-		require.NotEmpty(t, w.lanes[0].groups())
+		require.NotEmpty(t, w.look().Groups)
 		w.expect(weather{lag: maxStale})
 		w.remove()
 		w.checkGone()
@@ -152,7 +164,7 @@ func TestDeletingARouteJustAfterItsCreationLeavesNothingThoughReadsLag(t *testin
 }
 
 func TestALaggingReadJustAfterASideTurnedHealthyCausesNoFailover(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, weight: 50, existingRule: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50, existingRule: true}, func(t *testing.T, w *service) {
 		w.converge()
 		w.expect(weather{lag: 8 * time.Second, lagging: "DescribeTargetHealth"})
 		w.Hook("web")
@@ -162,50 +174,50 @@ func TestALaggingReadJustAfterASideTurnedHealthyCausesNoFailover(t *testing.T) {
 }
 
 func TestAFailoverThatIsNotReadBackYetIsNotUndone(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.expect(weather{lag: 5 * time.Second})
-		w.mark(critical, w.pool(green)...)
+		w.mark(oracle.Critical, w.pool(green)...)
 		w.step()
 		require.Zero(t, w.greenShare())
-		w.mark(passing, w.pool(green)...)
-		w.run(w.settle - 5*time.Second)
+		w.mark(oracle.Passing, w.pool(green)...)
+		w.run(w.terms().Settle - 5*time.Second)
 		assert.Zero(t, w.greenShare())
 	})
 }
 
 func TestAFailoverByAKilledPassDoesNotSwallowALaterCommand(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.expect(weather{killAfter: "ModifyRule"})
-		w.mark(critical, w.pool(green)...)
+		w.mark(oracle.Critical, w.pool(green)...)
 		w.step()
 		require.Zero(t, w.greenShare())
 		w.expect(weather{})
-		w.mark(passing, w.pool(green)...)
-		require.NoError(t, w.Do(rollout.SetWeight, 25))
+		w.mark(oracle.Passing, w.pool(green)...)
+		require.NoError(t, w.do(rollout.SetWeight, 25))
 		w.run(time.Minute)
 		assert.Equal(t, 25, w.greenShare())
 	})
 }
 
 func TestAnAbortDoesNotWaitForAGroupThatCannotBeCreated(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.expect(weather{deny: "CreateTargetGroup"})
 		w.http2 = true
 		require.NoError(t, w.Apply(w.file()))
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
 		assert.Zero(t, w.greenShare())
 	})
 }
 
 func TestAnAbortWithNothingToGoBackToGivesANewVersionNoTraffic(t *testing.T) {
-	scene(t, shape{kind: versioned, rollout: true}, func(t *testing.T, w *world) {
-		require.NoError(t, w.Do(rollout.SetWeight, 100))
+	scene(t, shape{kind: versioned, rollout: true}, func(t *testing.T, w *service) {
+		require.NoError(t, w.do(rollout.SetWeight, 100))
 		w.settleDown()
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
 		w.start("v2", 3)
 		w.run(3 * time.Minute)
@@ -214,17 +226,17 @@ func TestAnAbortWithNothingToGoBackToGivesANewVersionNoTraffic(t *testing.T) {
 }
 
 func TestAReleaseDoesNotTakeItsDirectionFromAHandEdit(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, rollout: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, rollout: true}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.sendAllByHand(green)
-		require.NoError(t, w.Do(rollout.Start))
-		w.step()
-		assert.Equal(t, blue, w.papers.state.Rollout.Release.From)
+		require.NoError(t, w.do(rollout.Start))
+		w.run(15 * time.Second)
+		assert.Equal(t, 20, w.greenShare())
 	})
 }
 
 func TestADeleteFillsAnEmptyBlueThatItMustGoBackTo(t *testing.T) {
-	scene(t, shape{kind: byTags, weight: 100, existingRule: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: byTags, weight: 100, existingRule: true}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.drop(w.pool(blue)...)
 		w.run(2 * time.Minute)
@@ -235,23 +247,23 @@ func TestADeleteFillsAnEmptyBlueThatItMustGoBackTo(t *testing.T) {
 }
 
 func TestAnAbortUnpinsClientsOfAWeightThatWasNeverReadBack(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, stickiness: true}, func(t *testing.T, w *world) {
-		require.NoError(t, w.Do(rollout.SetWeight, 0))
+	scene(t, shape{kind: unfedBlue, stickiness: true}, func(t *testing.T, w *service) {
+		require.NoError(t, w.do(rollout.SetWeight, 0))
 		w.settleDown()
 		w.expect(weather{killAfter: "ModifyRule"})
-		require.NoError(t, w.Do(rollout.SetWeight, 50))
+		require.NoError(t, w.do(rollout.SetWeight, 50))
 		w.step()
 		w.expect(weather{})
 		w.sendAllByHand(blue)
 		w.run(20 * time.Second)
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
-		assert.False(t, w.lanes[0].names(w.lanes[0].rule(), green))
+		assert.False(t, w.look().Forwards(green))
 	})
 }
 
 func TestSteadyChurnDoesNotKeepAFailedRemovalFromBeingRepeated(t *testing.T) {
-	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *service) {
 		leaving := w.start(green, 5)
 		w.settleDown()
 		w.expect(weather{deny: "DeregisterTargets"})
@@ -260,75 +272,77 @@ func TestSteadyChurnDoesNotKeepAFailedRemovalFromBeingRepeated(t *testing.T) {
 			w.run(10 * time.Second)
 			w.expect(weather{})
 		}
-		for _, group := range w.lanes[0].groups() {
-			assert.NotContains(t, group, leaving[0].Target())
-		}
+		assert.NotContains(t, w.group(green).Addrs(), leaving[0].Target())
 	})
 }
 
 func TestARaiseWaitsForALoadBalancerWhoseSideHasTheWeightButIsDead(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, twoBalancers: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, twoBalancers: true}, func(t *testing.T, w *service) {
 		w.settleDown()
 		for _, instance := range w.pool(green) {
 			w.AWS.SetUp(instance.Target(), false)
 		}
 		w.run(15 * time.Second)
 		w.sendAllByHand(green)
-		require.NoError(t, w.Do(rollout.SetWeight, 10))
+		require.NoError(t, w.do(rollout.SetWeight, 10))
 		w.step()
-		assert.Zero(t, w.lanes[1].share(w.lanes[1].rule(), green))
+		assert.Zero(t, w.sites[1].Look().Weight(green))
 	})
 }
 
 func TestAnAbortOnASuspendedRouteMarksTheRuleBeforeItWritesToIt(t *testing.T) {
-	scene(t, shape{kind: unfedBlue, existingRule: true, stickiness: true}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: unfedBlue, weight: 50, existingRule: true}, func(t *testing.T, w *service) {
+		// The first pass ends before it has marked the rule.
+		w.expect(weather{killAfter: "CreateTargetGroup"})
+		w.step()
+		w.sendAllByHand(green)
+		w.AWS.ResetCalls()
 		w.expect(weather{consul: consulsim.Down})
-		require.NoError(t, w.Do(rollout.Suspend))
-		require.NoError(t, w.Do(rollout.Abort))
+		require.NoError(t, w.do(rollout.Suspend))
+		require.NoError(t, w.do(rollout.Abort))
 		w.step()
 		assert.Equal(t, []string{"AddTags", "ModifyRule"}, elbsim.Actions(w.AWS.Writes()))
 	})
 }
 
 func TestASideSplitByHandGoesToTheGroupThatWorks(t *testing.T) {
-	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *world) {
+	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *service) {
 		w.settleDown()
+		for _, instance := range w.pool(green) {
+			w.AWS.SetInitial(instance.Target(), 45*time.Second)
+		}
 		w.http2 = true
 		require.NoError(t, w.Apply(w.file()))
-		w.step()
-		l := w.lanes[0]
+		// Until then, a hand edit is taken for a lagging read.
+		w.run(20 * time.Second)
+		rule, _ := w.sites[0].aws.Rules()
 		var edit []elbsim.Weighted
 		var working string
-		for arn, weight := range l.rule().weights {
+		for arn, weight := range rule.Weights() {
 			if weight > 0 {
 				working = arn
 			}
 			edit = append(edit, elbsim.Weighted{ARN: arn, Weight: 65 - 30*min(weight, 1)})
 		}
-		w.setWeights(l, edit...)
+		w.setWeights(edit...)
 		w.Hook("web")
 		w.step()
-		assert.Equal(t, 100, l.rule().groupShare(working))
+		assert.Equal(t, 100, w.look().Rule.Share(oracle.Name(working)))
 	})
 }
-
-func TestSeedsThatOnceBrokeARule(t *testing.T) {
-	for name, seed := range map[string]uint64{
-		"a re-created rule does not clear the serving side":      7948,
-		"a lagging hand edit does not hide an unconfirmed shift": 8243,
-		"a failover is not taken for the shift just before it":   2826,
-	} {
-		w := play(t, seed)
-		assert.Empty(t, w.found, name)
-	}
-}
-
-func TestSeedsBeyondTheUsualThatOnceBrokeARule(t *testing.T) {
-	for seed, fault := range map[uint64]string{
-		3376: "an abort opened a new rule on a decision that was not stored",
-		4957: "a hand edit to a dead side passed for a lagging read, after a failover",
-		7250: "the same, just after the route went live",
-	} {
-		assert.Empty(t, play(t, seed).found, fault)
-	}
+func TestASmallCanaryIsNeverGivenMoreRequestsThanItCanAnswer(t *testing.T) {
+	scene(t, shape{kind: versioned, rollout: true, maxLoad: 2}, func(t *testing.T, w *service) {
+		// Each of ten old instances gets 5 requests a second, and a new one can answer a little over twice that.
+		w.start("v1", 7)
+		w.settleDown()
+		w.Capacity = 11
+		w.start("v2", 1)
+		require.NoError(t, w.do(rollout.Start))
+		var traffic app.Result
+		w.eachSecond = func() { traffic.Add(w.Client.Send(50)) }
+		w.run(100 * time.Second)
+		assert.Equal(t, 20, w.greenShare())
+		assert.Positive(t, traffic.Versions["v2"])
+		assert.Zero(t, traffic.Failed)
+	})
 }

@@ -7,182 +7,182 @@ import (
 	"strings"
 	"time"
 
-	"canarysync/internal/core/catalog"
-	"canarysync/internal/testkit/elbsim"
-	"canarysync/internal/testkit/rig"
+	"canarysync/test/soak/oracle"
+)
+
+const (
+	blue  = oracle.Blue
+	green = oracle.Green
 )
 
 // kind is where a route's sides come from.
 type kind string
 
 const (
-	unfedBlue   kind = "unfed blue"
-	byTags      kind = "blue by tags"
-	versioned   kind = "version_meta"
-	greenOnly   kind = "no blue"
-	targetGroup kind = "target_group"
+	unfedBlue kind = "unfed blue"
+	byTags    kind = "blue by tags"
+	// retagged is Nomad's way: green has a tag, blue is the rest, and a promotion takes the tag away.
+	retagged  kind = "blue by retagging"
+	versioned kind = "version_meta"
+	greenOnly kind = "no blue"
 )
 
-const alarm = "web-errors"
+// The types of load balancer that are not on AWS.
+const (
+	googleMap     = "gcp with a URL map"
+	googleService = "gcp without a URL map"
+	azurePool     = "azure"
+)
 
-// shape is what a route's file says.
+// Where weight_from reads.
+const (
+	fromKV   = "kv"
+	fromMeta = "meta"
+)
+
+// shape is what a route's file says. The zero value of a field is the plainest choice.
 type shape struct {
-	kind                            kind
-	twoBalancers, existingRule      bool
-	stickiness, rollout, autoStarts bool
+	kind kind
+	// balancer is the type of the first load balancer; the default is an ALB. A second one is an ALB.
+	balancer                     string
+	twoBalancers, twoDatacenters bool
+	existingRule, stickiness     bool
+	preview, notifies            bool
 	// http2 is a setting that a group cannot change.
-	http2         bool
-	floor, weight int
+	http2                  bool
+	floor, weight, maxLoad int
+	weightFrom             string
+	rollout, autoStarts    bool
+	// gates is how many steps need an approval.
+	gates int
+}
+
+func (s shape) onALB() bool { return s.balancer == "" || s.balancer == oracle.ALB }
+
+func (s shape) weighted() bool {
+	return s.onALB() || s.balancer == oracle.NLB || s.balancer == googleMap
 }
 
 func randomShape(dice *rand.Rand) shape {
-	one := func(in int) bool { return dice.IntN(in) == 0 }
-	s := shape{
-		kind:  []kind{unfedBlue, unfedBlue, unfedBlue, byTags, byTags, byTags, versioned, versioned, greenOnly, targetGroup}[dice.IntN(10)],
-		floor: 1 + dice.IntN(2), twoBalancers: one(5),
+	balancer := oracle.ALB
+	if dice.IntN(20) < 7 {
+		balancer = pick(dice, oracle.TargetGroup, oracle.TargetGroup, oracle.GWLB, oracle.NLB, oracle.NLB, googleMap, googleService, azurePool)
 	}
-	if s.kind == greenOnly || s.kind == targetGroup {
+	s := randomShapeOn(dice, balancer)
+	s.twoBalancers = dice.IntN(6) == 0
+	return s
+}
+
+func randomShapeOn(dice *rand.Rand, balancer string) shape {
+	one := func(in int) bool { return dice.IntN(in) == 0 }
+	s := shape{balancer: balancer, floor: 1 + dice.IntN(2), twoDatacenters: one(5), notifies: one(5)}
+	switch {
+	case !s.weighted():
+		s.kind = pick(dice, byTags, byTags, byTags, greenOnly)
+	case s.balancer == googleMap:
+		s.kind = pick(dice, byTags, retagged, versioned)
+	case s.balancer == oracle.NLB:
+		s.kind = pick(dice, unfedBlue, byTags, retagged, versioned)
+	default:
+		s.kind = pick(dice, unfedBlue, unfedBlue, unfedBlue, byTags, byTags, byTags, retagged, retagged, versioned, versioned, versioned, greenOnly)
+	}
+	if s.kind == greenOnly {
 		return s
 	}
-	s.stickiness, s.existingRule = one(3), s.kind != versioned && one(3)
-	s.rollout, s.autoStarts = s.kind == versioned || one(3), s.kind == versioned && one(2)
-	if !s.rollout {
-		s.weight = []int{0, 10, 50, 50, 100}[dice.IntN(5)]
+	if s.onALB() {
+		s.stickiness, s.existingRule = one(3), s.kind != versioned && one(3)
+		s.preview = !s.existingRule && one(4)
+	}
+	if s.rollout = s.kind == versioned || one(2); s.rollout {
+		s.autoStarts = (s.kind == versioned || s.kind == retagged) && one(2)
+		s.gates, s.maxLoad = pick(dice, 0, 0, 1, 2), pick(dice, 0, 2)
+		return s
+	}
+	s.weight = s.someWeight(dice)
+	if s.kind != retagged && s.weighted() && one(3) {
+		s.weightFrom = pick(dice, fromKV, fromMeta)
 	}
 	return s
 }
 
-func (s shape) terms() terms {
-	return terms{
-		feedsBlue: s.kind == byTags || s.kind == versioned, byVersion: s.kind == versioned, weightless: s.kind == greenOnly || s.kind == targetGroup,
-		sticky: s.stickiness, releases: s.rollout, auto: s.autoStarts,
-		minHealthy: max(s.floor, 1), greenWeight: s.weight, settle: 40 * time.Second, steps: []int{20, 60, 100},
+func (s shape) someWeight(dice *rand.Rand) int {
+	if !s.weighted() {
+		return pick(dice, 0, 100)
+	}
+	return pick(dice, 0, 10, 25, 50, 50, 75, 100)
+}
+
+// terms are the file's settings, with the defaults that docs/routes.md gives.
+func (s shape) terms() oracle.Terms {
+	t := oracle.Terms{
+		OneSided: s.kind == greenOnly, FeedsBlue: s.kind != unfedBlue && s.kind != greenOnly, ByVersion: s.kind == versioned,
+		Sticky: s.stickiness, Preview: s.preview, GreenWeight: s.weight,
+		MinHealthy: max(s.floor, 1), Settle: 40 * time.Second, MaxLoad: 4,
+	}
+	if s.maxLoad > 0 {
+		t.MaxLoad = s.maxLoad
+	}
+	if s.balancer == googleMap {
+		t.Settle = 5 * time.Minute
+	}
+	if !s.rollout {
+		return t
+	}
+	const hold = 20 * time.Second
+	t.Auto, t.Deadline = s.autoStarts, t.Settle+80*time.Second
+	t.Steps = []oracle.Step{{Weight: 100, Hold: hold, Approve: s.gates > 0}}
+	if s.weighted() {
+		t.Steps = []oracle.Step{{Weight: 20, Hold: hold, Approve: s.gates > 1}, {Weight: 60, Hold: hold, Approve: s.gates > 0}, {Weight: 100, Hold: hold}}
+	}
+	return t
+}
+
+// lines builds a piece of YAML.
+type lines struct{ strings.Builder }
+
+func (b *lines) add(when bool, format string, args ...any) {
+	if when {
+		fmt.Fprintf(b, format+"\n", args...)
 	}
 }
 
-// build sets up the load balancers, with a neighbour on each, and the first instances.
-func (w *world) build() {
-	var blues []rig.Instance
-	switch w.kind {
-	case unfedBlue:
-		w.unfed = w.Boot("v1", 3)
-		blues = w.unfed
-	case byTags:
-		blues = w.start(blue, 3)
+// file is the route's own routes file.
+func (w *service) file() string {
+	var b lines
+	t := w.terms()
+	b.add(true, "version: 1\nroutes:\n- name: %s\n  safety:\n    min_healthy: %d\n    settle: %s", w.name, t.MinHealthy, t.Settle)
+	b.add(w.maxLoad > 0, "    max_load: %d", w.maxLoad)
+	b.add(true, "  consul:\n    service: %s", w.name)
+	b.add(w.twoDatacenters, "    datacenters: [%s]", strings.Join(datacenters, ", "))
+	b.add(w.kind == byTags, "    blue: {tags: [blue]}\n    green: {tags: [green]}")
+	b.add(w.kind == retagged, "    blue: {}\n    green: {tags: [green]}")
+	b.add(w.kind == versioned, "    version_meta: version")
+	b.add(w.weight > 0, "  green_weight: %d", w.weight)
+	b.add(w.weightFrom != "", "  weight_from: {%s: %s}", w.weightFrom, w.weightKey())
+	b.add(w.rollout, "  rollout:\n    deadline: %s\n    auto: %t", t.Deadline, t.Auto)
+	b.add(w.hasAlarm(), "    checks: [{type: alarm, names: [%s]}]", w.alarm())
+	b.add(w.rollout, "    steps:")
+	for _, step := range t.Steps {
+		b.add(true, "    - {weight: %d, hold: %s, approve: %t}", step.Weight, step.Hold, step.Approve)
 	}
-	if w.byVersion {
-		w.start("v1", 3)
-	} else {
-		w.start(green, 3)
-	}
-	for i, sim := range w.Regions {
-		l := &lane{
-			name: sim.Region(), sim: sim, now: w.now, listener: w.Listener, weightless: w.kind == targetGroup,
-			pinned: map[string]bool{}, named: map[string]string{}, foreignTags: map[string]string{}, lostAt: map[string]time.Time{}, served: map[string]bool{blue: true},
-		}
-		if i > 0 {
-			l.listener = sim.AddListener(sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "edge"}), "HTTPS", 443)
-		}
-		addRule := func(priority int, host, group string) string {
-			return sim.AddRule(l.listener, elbsim.Rule{Priority: priority, Conditions: []elbsim.Condition{elbsim.Hosts(host)}, Actions: []elbsim.Action{elbsim.ForwardTo(group)}})
-		}
-		neighbour := sim.AddGroup(elbsim.Group{Name: "neighbour"})
-		l.bystanders = []string{neighbour, addRule(50, "neighbour.example.com", neighbour)}
-		if w.kind == unfedBlue || w.existingRule || l.weightless {
-			arn := sim.AddGroup(elbsim.Group{Name: "existing", Tags: map[string]string{"team": "shop"}})
-			sim.AddTargets(arn, rig.Targets(blues)...)
-			l.named[arn], l.foreignTags[arn] = blue, "team"
-			if l.weightless {
-				l.named[arn], l.bystanders = green, append(l.bystanders, addRule(5, rig.Host, arn))
-			} else if w.existingRule {
-				l.namedRule = addRule(5, rig.Host, arn)
-				l.ours = new(l.rule())
-			}
-		}
-		l.past = []pastRule{{forward: l.rule()}}
-		w.lanes = append(w.lanes, l)
-	}
-	w.AWS.SetAlarm(elbsim.Alarm{Name: alarm, State: "OK"})
-}
-
-func (w *world) file() string {
-	var b strings.Builder
-	line := func(when bool, format string, args ...any) {
-		if when {
-			fmt.Fprintf(&b, format+"\n", args...)
-		}
-	}
-	line(true, "version: 1\nroutes:\n- name: web\n  safety: {min_healthy: %d, settle: %s}\n  consul:\n    service: web", w.minHealthy, w.settle)
-	line(w.kind == byTags, "    blue: {tags: [blue]}\n    green: {tags: [green]}")
-	line(w.byVersion, "    version_meta: version")
-	line(w.greenWeight > 0, "  green_weight: %d", w.greenWeight)
-	line(w.rollout, "  rollout:\n    steps: [{weight: 20, hold: 20s}, {weight: 60, hold: 20s, approve: %t}, {weight: 100, hold: 20s}]", w.seed%4 == 1)
-	line(w.rollout, "    deadline: 2m\n    auto: %t\n    checks: [{type: alarm, names: [%s]}]", w.auto, alarm)
-	line(true, "  load_balancers:")
-	for _, l := range w.lanes {
-		line(l.weightless, "  - type: target_group")
-		line(!l.weightless, "  - type: alb\n    listener_arn: %s", l.listener)
-		line(!l.weightless && l.namedRule == "", "    hosts: [%s]", rig.Host)
-		line(l.namedRule != "", "    listener_rule_arn: %s", l.namedRule)
-		line(true, "    name: %s", l.name)
-		line(w.sticky, "    enable_stickiness: true\n    stickiness_duration: 90")
-		line(w.http2, "    protocol_version: HTTP2")
-		for arn, side := range l.named {
-			line(true, "    %s_target_group_arn: %s", side, arn)
-		}
+	b.add(w.notifies, "  notify: [{type: slack, url_secret: deploys/slack}]")
+	b.add(true, "  load_balancers:")
+	for _, l := range w.sites {
+		b.add(true, "  - name: %s", l.Name)
+		b.add(true, "    %s", strings.Join(slices.Concat(l.keys, w.changingKeys(l)), "\n    "))
 	}
 	return b.String()
 }
 
-// start registers new instances of a colour or a version.
-func (w *world) start(pool string, n int) []rig.Instance {
-	started := w.Start(pool, n, rig.Tagged(pool))
-	for _, i := range started {
-		w.consul[i.Target()] = listing{pool, passing}
+func (w *service) changingKeys(l *site) []string {
+	if w.http2 && l.aws != nil && l.aws.Type == oracle.ALB {
+		return []string{"protocol_version: HTTP2"}
 	}
-	w.fleet = append(w.fleet, started...)
-	w.logf("start %s: %s", pool, names(started))
-	return started
+	return nil
 }
 
-func (w *world) drop(instances ...rig.Instance) {
-	w.logf("deregister from Consul: %s", names(instances))
-	w.Drop(instances...)
-	for _, i := range instances {
-		delete(w.consul, i.Target())
-	}
-	w.fleet = slices.DeleteFunc(slices.Clone(w.fleet), func(i rig.Instance) bool { return w.consul[i.Target()] == listing{} })
-}
+// hasAlarm reports whether releases are judged by an alarm, which is in the first load balancer's region.
+func (w *service) hasAlarm() bool { return w.rollout && w.sites[0].aws != nil }
 
-func (w *world) mark(status string, instances ...rig.Instance) {
-	w.logf("mark %s: %s", status, names(instances))
-	w.Mark(catalog.Status(status), instances...)
-	for _, i := range instances {
-		if l, listed := w.consul[i.Target()]; listed {
-			w.consul[i.Target()] = listing{l.pool, status}
-		}
-	}
-}
-
-// power starts or stops apps, which the load balancers notice and Consul does not.
-func (w *world) power(up bool, instances ...rig.Instance) {
-	w.logf("apps up=%t: %s", up, names(instances))
-	for _, i := range instances {
-		w.down[i.Target()] = !up
-		for _, sim := range w.Regions {
-			sim.SetUp(i.Target(), up)
-		}
-	}
-}
-
-func (w *world) pool(name string) []rig.Instance {
-	return slices.DeleteFunc(slices.Clone(w.fleet), func(i rig.Instance) bool { return w.consul[i.Target()].pool != name })
-}
-
-func names(instances []rig.Instance) string {
-	var all []string
-	for _, i := range instances {
-		all = append(all, short(i.Target()))
-	}
-	return strings.Join(all, " ")
-}
+func (w *service) alarm() string     { return w.name + "-errors" }
+func (w *service) weightKey() string { return w.name + "-weight" }

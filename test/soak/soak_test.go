@@ -1,9 +1,8 @@
 package soak
 
 import (
-	"context"
-	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -19,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/testkit/rig"
+	"canarysync/test/soak/oracle"
 )
 
 func TestMain(m *testing.M) {
@@ -28,13 +27,16 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// exercised is what any 200 seeds must include.
+// exercised is what the usual seeds, and any longer run, must include.
 var exercised = []string{
-	"passes", "writes judged", "raises", "aborts", "aborts with Consul down", "failovers", "weights restored",
-	"releases promoted", "releases rolled_back", "groups replaced", "files changed", "routes deleted", "commands stored",
+	"passes", "writes judged", "raises", "aborts", "aborts with Consul down", "failovers", "weights restored", "steps",
+	"claims of promoted", "claims of rolled_back", "claims of converged",
+	"groups replaced", "files changed", "routes deleted", "commands", "retags", "weights published",
 	"churn", "health flaps", "hand edits", "targets refused", "messages lost", "messages repeated", "messages held back",
 	"throttles", "time-outs", "writes that land but fail", "stale reads", "table failures", "passes with Consul down", "kills",
-	string(unfedBlue), string(byTags), string(versioned), string(greenOnly), string(targetGroup),
+	string(unfedBlue), string(byTags), string(retagged), string(versioned), string(greenOnly),
+	oracle.ALB, oracle.NLB, oracle.GWLB, oracle.TargetGroup, googleMap, googleService, azurePool,
+	"two-sided cut-overs", "previews", "two datacenters", "two load balancers", "two routes",
 }
 
 const (
@@ -45,9 +47,12 @@ const (
 
 func TestSoak(t *testing.T) {
 	first, count := uint64(1), number(t, "SOAK_SEEDS", usualSeeds)
-	if seed := number(t, "SOAK_SEED", 0); seed > 0 {
+	if os.Getenv("SOAK_SEED") == "random" {
+		first = usualSeeds + 1 + rand.Uint64N(1_000_000_000)
+	} else if seed := number(t, "SOAK_SEED", 0); seed > 0 {
 		first, count = seed, number(t, "SOAK_SEEDS", 1)
 	}
+	t.Logf("SOAK_SEED=%d SOAK_SEEDS=%d", first, count)
 	mostFailures := number(t, "SOAK_FAILURES", 10)
 	var mu sync.Mutex
 	var taken, failed atomic.Uint64
@@ -57,9 +62,9 @@ func TestSoak(t *testing.T) {
 		workers.Go(func() {
 			for n := taken.Add(1); n <= count && failed.Load() < mostFailures && !late(t); n = taken.Add(1) {
 				w := play(t, first+n-1)
-				if len(w.found) > 0 {
+				if !w.sound() {
 					failed.Add(1)
-					t.Errorf("seed %d %s\nreplay it with SOAK_SEED=%d\n%s", w.seed, w.found[0], w.seed, w.report())
+					t.Errorf("seed %d %s\nreplay it with SOAK_SEED=%d\n%s", w.seed, w.found()[0], w.seed, w.report())
 				} else if count == 1 {
 					t.Log(w.report())
 				}
@@ -78,7 +83,7 @@ func TestSoak(t *testing.T) {
 	}
 	require.Equal(t, count, uint64(total["seeds"]), "the run stopped early, at too many failures or near its -timeout")
 	for _, what := range exercised {
-		assert.True(t, total[what] > 0 || count < usualSeeds || t.Failed(), "no seed had any %s", what)
+		assert.True(t, total[what] > 0 || first > 1 && count < 5*usualSeeds || count < usualSeeds || t.Failed(), "no seed had any %s", what)
 	}
 }
 
@@ -107,120 +112,57 @@ func number(t *testing.T, name string, otherwise uint64) uint64 {
 func play(t *testing.T, seed uint64) (w *world) {
 	synctest.Test(t, func(*testing.T) {
 		dice := (&world{seed: seed}).dice("storm")
-		w = newWorld(seed, randomShape(dice))
-		w.tally.add(string(w.kind))
-		s := &storm{world: w, rand: dice, pools: map[kind][]string{byTags: sides, versioned: {"v1"}}[w.kind]}
-		if s.pools == nil {
-			s.pools = []string{green}
+		w = newWorld(seed, randomShape(dice)).world
+		defer w.finish()
+		if dice.IntN(10) == 0 {
+			w.tally.add("two routes")
+			w.add("api", randomShapeOn(dice, oracle.ALB))
 		}
-		must(0, w.Apply(w.file()))
-		w.forecast, w.lossy = s.weather, true
-		w.run(s.seconds(0, 50))
+		var storms []*storm
+		for _, s := range w.services {
+			s.count(w.tally)
+			must(0, w.Apply(s.file()))
+			storms = append(storms, newStorm(s, dice))
+		}
+		w.forecast, w.lossy = w.randomWeather, true
+		w.run(storms[0].seconds(0, 50))
+		for _, s := range storms {
+			if s.rollout {
+				s.deploy()
+			}
+		}
 		deleteAt := dice.IntN(10 * strikes)
-		for n := 0; n < strikes && len(w.found) == 0; n++ {
-			if s.strike(); n == deleteAt || n > deleteAt && !w.papers.leaving() {
-				w.remove()
+		for n := 0; n < strikes && w.sound(); n++ {
+			s := pick(dice, storms...)
+			if s.strike(); n >= deleteAt && !storms[0].deleted {
+				storms[0].remove()
 			}
 			w.run(pick(dice, s.seconds(0, 3), s.seconds(3, 15), s.seconds(15, 50)))
 		}
-		switch {
-		case len(w.found) > 0:
-		case w.papers.leaving():
-			s.calm()
-			w.checkGone()
-		default:
-			s.calm()
-			w.rest()
+		if !w.sound() {
+			return
 		}
-		w.finish()
+		w.calm()
+		for _, s := range storms {
+			s.mend()
+		}
+		w.rest()
 	})
 	return w
 }
 
+func (s shape) count(t tally) {
+	t.add(string(s.kind))
+	t.add(s.balancer)
+	for what, has := range map[string]bool{
+		"two-sided cut-overs": !s.weighted() && s.kind != greenOnly, "previews": s.preview,
+		"two datacenters": s.twoDatacenters, "two load balancers": s.twoBalancers,
+	} {
+		if has {
+			t.add(what)
+		}
+	}
+}
+
 // finish lets the product's last timers fire, as a bubble must end with no goroutine left.
 func (w *world) finish() { time.Sleep(functionTimeout) }
-
-func (w *world) checkRest() (found breaches) {
-	for _, l := range w.lanes {
-		found = append(found, w.pictures(l)[0].checkRest()...)
-	}
-	return found
-}
-
-// converge waits until the route says that it has converged, and the oracle agrees.
-func (w *world) converge() {
-	passes := w.passes
-	settled := w.runUntil(30*time.Minute, func() bool {
-		state := w.papers.state
-		if passes == w.passes || w.Work.Len()+w.Inbox.Len() > 0 || state.releasing() || state.IntentRev != w.papers.intentRev {
-			return false
-		}
-		passes = w.passes
-		return (state.Report.Converged || slices.ContainsFunc(w.lanes, w.staysFailedOver)) && len(w.checkRest()) == 0
-	})
-	if w.logf("converged: %t", settled); !settled && len(w.found) == 0 {
-		w.found = w.checkRest()
-		w.found.add(9, "the route has not converged in 30 minutes without a fault")
-	}
-}
-
-// rest checks that the route converges, and then stays quiet.
-func (w *world) rest() {
-	// Only a sweep finds some hand edits.
-	w.run(w.nextSweep.Sub(w.now()))
-	w.converge()
-	// Under stickiness, a side that was taken out of the forward action comes back at weight 0.
-	if w.sticky && slices.ContainsFunc(w.lanes, func(l *lane) bool { return len(l.rule().weights) < 2 }) {
-		w.run(3 * time.Minute)
-	}
-	since := w.now()
-	if w.run(2 * time.Minute); len(w.found) > 0 {
-		return
-	}
-	if w.lastWrite.After(since) {
-		w.found.add(9, "a converged route was written to")
-	}
-	if !w.runUntil(30*time.Second, func() bool { return w.Inbox.Len() == 0 }) {
-		w.found.add(9, "a converged route keeps asking for follow-ups")
-	}
-	w.found = append(w.found, w.checkRest()...)
-}
-
-func (w *world) remove() {
-	w.logf("delete the route: %v", w.Control.Delete(context.Background(), rig.Service, false, rig.Operator))
-}
-
-// checkGone waits for a deleted route to leave nothing behind.
-func (w *world) checkGone() {
-	w.tally.add("routes deleted")
-	if !w.runUntil(10*time.Minute, func() bool { return len(w.leftovers()) == 0 }) && len(w.found) == 0 {
-		w.found.add(9, "the deleted route left behind %v", w.leftovers())
-	}
-}
-
-func (w *world) leftovers() (left []string) {
-	for _, partition := range []string{"intent", "state"} {
-		if len(must(w.items.List(context.Background(), partition, 0))) > 0 {
-			return []string{"its " + partition + " record"}
-		}
-	}
-	for _, l := range w.lanes {
-		rule := l.rule()
-		if rule.arn != l.namedRule {
-			left = append(left, "a rule")
-		} else if rule.arn != "" && (l.share(rule, blue) != 100 || l.names(rule, green)) {
-			left = append(left, "a rule that is not back on blue")
-		}
-		for _, arn := range append(slices.Sorted(maps.Keys(l.groups())), rule.arn) {
-			if arn != rule.arn && l.named[arn] == "" {
-				left = append(left, label(arn))
-			}
-			for key := range l.sim.API().Tags(arn) {
-				if strings.HasPrefix(key, "canarysync:") {
-					left = append(left, fmt.Sprintf("%s on %s", key, label(arn)))
-				}
-			}
-		}
-	}
-	return left
-}

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,28 +14,30 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
+	"canarysync/internal/lambda/handler"
 	"canarysync/internal/provider/clouds"
 	"canarysync/internal/provider/consul"
 	"canarysync/internal/testkit/consulsim"
+	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/rig"
+	"canarysync/test/soak/oracle"
 )
 
 // tally counts what a run exercised.
 type tally map[string]int
 
-func (t tally) add(what string) {
-	if what != "" {
-		t[what]++
-	}
-}
+func (t tally) add(what string) { t[what]++ }
 
-// world is a rig with a gate on every call, and an oracle behind it. It runs in a synctest bubble.
+// world is a rig with a gate on every call, and an oracle for each route. It runs in a synctest bubble.
 type world struct {
 	*rig.Rig
-	*oracle
-	shape
-	seed uint64
+	seed     uint64
+	services []*service
+	// listeners has each region's ALB listener, which the routes share with a neighbour.
+	listeners map[*elbsim.Sim]string
 	// items is the table without the gate.
 	items record.Table
 
@@ -45,8 +48,8 @@ type world struct {
 	eachSecond func()
 	eachPass   func(*pass)
 	// The outages last until these times.
-	consulBack, tableBack time.Time
-	consulFault           consulsim.Fault
+	consulBack, datacenterBack, tableBack time.Time
+	consulFault                           consulsim.Fault
 
 	mu      sync.Mutex
 	passes  int
@@ -57,13 +60,8 @@ type world struct {
 	agenda    []appointment
 	nextSweep time.Time
 	began     time.Time
-	lastWrite time.Time
 	trace     []string
-
-	fleet   []rig.Instance // registered in Consul
-	unfed   []rig.Instance
-	down    map[string]bool
-	refused string
+	tally     tally
 }
 
 type appointment struct {
@@ -74,25 +72,27 @@ type appointment struct {
 // pass is one invocation of the reconcile function.
 type pass struct {
 	weather
-	calls  []string
-	killed bool
-	read   bool
-	cancel context.CancelFunc
+	*service
+	calls []string
+	// read is true once it has called a load balancer, and unrecorded once the table has failed it.
+	read, killed, unrecorded bool
+	cancel                   context.CancelFunc
 }
 
-func newWorld(seed uint64, s shape) *world {
+// newWorld returns the route web, in a world of its own.
+func newWorld(seed uint64, s shape) *service {
 	opts := rig.Options{}
 	if s.twoBalancers {
-		opts.Regions = []string{"eu-west-1"}
+		opts.Regions = []string{farRegion}
 	}
 	r := rig.New(opts)
-	w := &world{Rig: r, shape: s, seed: seed, repeats: map[string]int{}, down: map[string]bool{}, synced: time.Now(), began: r.Clock.Now()}
-	w.oracle = &oracle{terms: s.terms(), now: r.Clock.Now, consul: map[string]listing{}, placed: map[string]string{}, tally: tally{}}
+	w := &world{Rig: r, seed: seed, repeats: map[string]int{}, tally: tally{}, synced: time.Now(), began: r.Clock.Now()}
 	w.nextSweep = w.began.Add(time.Minute)
+	w.addNeighbours()
+	w.Consul.AddDatacenter(datacenters[1])
 
 	w.items = r.Control.Records.Table
-	records := record.Records{Table: table{w, w.items}}
-	r.Control.Records, r.Worker.Records = records, records
+	r.Control.Records.Table, r.Worker.Records.Table = table{w, w.items}, table{w, w.items}
 	r.Control.Work, r.Control.Inbox = post{w, "work", r.Work}, post{w, "inbox", r.Inbox}
 	r.Worker.Work, r.Worker.Inbox = r.Control.Work, r.Control.Inbox
 	r.AWSConfig.HTTPClient.(*http.Client).Transport = roundTripper(w.callAWS)
@@ -103,8 +103,20 @@ func newWorld(seed uint64, s shape) *world {
 		r.Reconciler.Clouds = clouds.New(cfg).WithClock(r.Clock)
 	}
 	r.Reconciler.Consul = must(consul.New(consul.Config{Address: consulsim.Address, HTTPClient: &http.Client{Transport: roundTripper(w.callConsul)}}))
-	w.build()
-	return w
+	return w.add(rig.Service, s)
+}
+
+const farRegion = "eu-west-1"
+
+func (w *world) addNeighbours() {
+	w.listeners = map[*elbsim.Sim]string{w.AWS: w.Listener}
+	for _, sim := range w.Regions {
+		if sim != w.AWS {
+			w.listeners[sim] = sim.AddListener(sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "edge"}), "HTTPS", 443)
+		}
+		forward := elbsim.ForwardTo(sim.AddGroup(elbsim.Group{Name: "neighbour"}))
+		sim.AddRule(w.listeners[sim], elbsim.Rule{Priority: 50, Conditions: []elbsim.Condition{elbsim.Hosts("neighbour.example.com")}, Actions: []elbsim.Action{forward}})
+	}
 }
 
 func must[T any](v T, err error) T {
@@ -113,6 +125,34 @@ func must[T any](v T, err error) T {
 	}
 	return v
 }
+
+func decode[T any](body []byte) (v T) {
+	must(0, json.Unmarshal(body, &v))
+	return v
+}
+
+func (w *world) now() time.Time { return w.Clock.Now() }
+
+func (w *world) service(name string) *service {
+	return w.services[slices.IndexFunc(w.services, func(s *service) bool { return s.name == name })]
+}
+
+// direct is the stack's control with no gate, so that using it takes no time and meets no fault.
+func (w *world) direct() *control.Control {
+	c := *w.Control
+	c.Records.Table, c.Work, c.Inbox = w.items, w.Work, w.Inbox
+	return &c
+}
+
+// found lists what the oracles have found so far.
+func (w *world) found() (all oracle.Breaches) {
+	for _, s := range w.services {
+		all = append(all, s.oracle.Found...)
+	}
+	return all
+}
+
+func (w *world) sound() bool { return len(w.found()) == 0 }
 
 func (w *world) logf(format string, args ...any) {
 	w.trace = append(w.trace, fmt.Sprintf("%8.3fs  ", w.now().Sub(w.began).Seconds())+fmt.Sprintf(format, args...))
@@ -127,7 +167,7 @@ func (w *world) run(d time.Duration) { w.runUntil(d, func() bool { return false 
 
 // runUntil is the rig's RunUntil with an agenda. It stops at the first breach.
 func (w *world) runUntil(limit time.Duration, done func() bool) bool {
-	for end := w.now().Add(limit); len(w.found) == 0 && w.now().Before(end); w.Clock.Advance(time.Second) {
+	for end := w.now().Add(limit); w.sound() && w.now().Before(end); w.Clock.Advance(time.Second) {
 		for i := 0; i < len(w.agenda); i++ {
 			if a := w.agenda[i]; !a.at.After(w.now()) {
 				w.agenda, i = slices.Delete(w.agenda, i, i+1), i-1
@@ -138,7 +178,7 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 			w.nextSweep = w.nextSweep.Add(time.Minute)
 			_ = w.Schedule.Handle(context.Background()) // a failed sweep is the next one's to make up for
 		}
-		for len(w.found) == 0 && (rig.Deliver(context.Background(), w.Inbox, w.CommandFunc.Handle) || rig.Deliver(context.Background(), w.Work, w.invoke)) {
+		for w.sound() && (rig.Deliver(context.Background(), w.Inbox, w.receive) || rig.Deliver(context.Background(), w.Work, w.invoke)) {
 		}
 		if w.eachSecond != nil {
 			w.eachSecond()
@@ -150,6 +190,41 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 	return false
 }
 
+// letter is a command in the inbox.
+type letter struct {
+	Route  string    `json:"route"`
+	Action string    `json:"action"`
+	Weight *int      `json:"green_weight,omitempty"`
+	ID     string    `json:"id"`
+	At     time.Time `json:"at"`
+	// Wake is set on a message that the stack has sent to itself.
+	Wake *message.Work `json:"wake,omitempty"`
+}
+
+// receive runs the command function, and tells the oracle of a command that it neither returned nor refused.
+func (w *world) receive(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	refused := w.DeadLetters.Len()
+	response, err := w.CommandFunc.Handle(ctx, batch)
+	m := decode[letter]([]byte(batch.Records[0].Body))
+	taken := err == nil && len(response.BatchItemFailures) == 0 && w.DeadLetters.Len() == refused
+	queued := handler.SentAt(batch.Records[0], w.now())
+	if m.Wake != nil {
+		if taken && m.Wake.Abort != nil {
+			w.logf("%s: the copy of an abort arrives", m.Route)
+			w.service(m.Route).oracle.Reminded(queued)
+		}
+		return response, err
+	}
+	if w.logf("%s: message %s (%s) arrives; taken: %t", m.Route, m.ID, m.Action, taken); taken {
+		cmd := oracle.Command{Action: m.Action, ID: m.ID, Sent: m.At}
+		if m.Weight != nil {
+			cmd.Weight = *m.Weight
+		}
+		w.service(m.Route).oracle.Delivered(cmd, queued)
+	}
+	return response, err
+}
+
 // functionTimeout is the reconcile function's.
 const functionTimeout = time.Minute
 
@@ -157,32 +232,23 @@ const functionTimeout = time.Minute
 func (w *world) invoke(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, functionTimeout)
 	defer cancel()
-	w.passes++
-	p := &pass{cancel: cancel}
-	if w.forecast != nil {
-		p.weather = w.forecast(w.passes)
-	}
-	if w.now().Before(w.consulBack) {
-		p.consul = w.consulFault
-	}
-	w.Consul.SetFault(p.consul)
-	clear(w.repeats)
-	w.pass, w.blind, w.overtaken, w.unrecorded = p, p.consul != consulsim.None, false, false
-	w.papers.beginPass()
-	for _, l := range w.lanes {
-		l.beginPass()
-		l.cutOff = p.cutOff == l.name
-	}
-	w.logf("pass %d %s", w.passes, p.weather)
-	mark := len(w.trace)
+	p := w.begin(w.service(decode[struct{ Route string }]([]byte(batch.Records[0].Body)).Route))
+	p.cancel = cancel
+	mark, began := len(w.trace), w.now()
 
 	response, err := w.WorkFunc.Handle(ctx, batch)
 	if w.pass = nil; !p.read && len(w.trace) == mark {
 		w.trace = w.trace[:mark-1]
 	}
 	if p.read {
-		w.ended(p)
+		w.tally.add("passes")
 	}
+	if r, err := w.direct().Route(context.Background(), p.name); err == nil && p.read && r.State.Report.Converged && !r.State.Report.At.Before(began) {
+		for i, b := range r.State.Report.Balancers {
+			p.sites[i].ClaimConverged(b.GreenWeight)
+		}
+	}
+	p.oracle.EndPass(p.killed || p.unrecorded)
 	if w.eachPass != nil {
 		w.eachPass(p)
 	}
@@ -192,35 +258,46 @@ func (w *world) invoke(ctx context.Context, batch events.SQSEvent) (events.SQSEv
 	return response, err
 }
 
-func (w *world) ended(p *pass) {
-	w.tally.add("passes")
-	if p.killed || w.unrecorded {
-		w.interrupted = w.now()
+// begin gives a pass its weather.
+func (w *world) begin(s *service) *pass {
+	w.passes++
+	p := &pass{service: s}
+	if w.forecast != nil {
+		p.weather = w.forecast(w.passes)
 	}
-	if w.blind {
-		w.tally.add("passes with Consul down")
+	if w.now().Before(w.consulBack) {
+		p.consul = w.consulFault
 	}
-	for _, l := range w.lanes {
-		if !p.killed && !w.unrecorded && !l.troubled && !w.overtaken && l.toldRule != nil {
-			w.judge(w.pictures(l), picture.checkDuties)
-		}
+	if w.now().Before(w.datacenterBack) {
+		p.farDatacenter = consulsim.ServerError
 	}
+	w.Consul.SetFault(p.consul)
+	w.Consul.SetDatacenterFault(datacenters[1], p.farDatacenter)
+	var unknown []string
+	if p.consul != consulsim.None {
+		unknown = datacenters
+	} else if p.farDatacenter != consulsim.None && s.twoDatacenters {
+		unknown = datacenters[1:]
+	}
+	clear(w.repeats)
+	w.pass = p
+	s.oracle.BeginPass(unknown)
+	w.logf("pass %d of %s %s", w.passes, s.name, p.weather)
+	return p
 }
 
 // report is a failure as people read it.
 func (w *world) report() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s\n%s\n", w.file(), strings.Join(w.trace, "\n"))
-	for _, l := range w.lanes {
-		fmt.Fprintf(&b, "%s now: %s\n", l.name, l.describe())
+	for _, s := range w.services {
+		b.WriteString(s.file())
 	}
-	if state, err := (record.Records{Table: w.items}).State(context.Background(), rig.Service); err == nil {
-		for _, n := range state.Report.AllNotices() {
-			fmt.Fprintf(&b, "last report: %s: %s\n", n.Level, n.Message)
-		}
+	fmt.Fprintf(&b, "\n%s\n", strings.Join(w.trace, "\n"))
+	for _, s := range w.services {
+		b.WriteString(s.describe())
 	}
-	for _, found := range w.found {
-		fmt.Fprintln(&b, found)
+	for _, found := range w.found() {
+		fmt.Fprintln(&b, "in all, seed", w.seed, found)
 	}
 	return b.String()
 }

@@ -34,7 +34,7 @@ func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) 
 		})
 	}
 	wait.Wait()
-	return judge.Worst(slices.Compact(parts))
+	return judge.Worst(slices.CompactFunc(parts, func(a, b judge.Result) bool { return a.Detail == b.Detail }))
 }
 
 // judgeAlarm matches an ARN in full, so that a namesake in the wrong account cannot answer for it.

@@ -248,3 +248,15 @@ func TestAlarms(t *testing.T) {
 		})
 	}
 }
+
+func TestFiguresNameTheirLoadBalancer(t *testing.T) {
+	r := &release{t: t, Request: checks.Request{Checks: []route.Check{errorRate}, Sources: []checks.Source{east, west}, New: lb.Green, Since: start, Hold: start}}
+	r.counts = map[string]map[time.Time]judge.Counts{
+		east.Outputs["target_group_arn"]: {minute(0): clean},
+		west.Outputs["target_group_arn"]: {minute(0): {Requests: 1000, Errors: 200}},
+	}
+	assert.Equal(t, []judge.Figure{
+		{Source: "east", Value: new(0.0), Max: new(1.0), Unit: judge.Percent, New: clean},
+		{Source: "west", Value: new(20.0), Max: new(1.0), Unit: judge.Percent, New: judge.Counts{Requests: 1000, Errors: 200}},
+	}, r.at(minute(3))[0].Figures)
+}

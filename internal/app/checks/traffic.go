@@ -32,6 +32,10 @@ func (c *Checker) traffic(ctx context.Context, checks []route.Check, req Request
 		var parts []judge.Result
 		for s, source := range req.Sources {
 			part := verdicts[s][i]
+			part.Figures = slices.Clone(part.Figures)
+			for f := range part.Figures {
+				part.Figures[f].Source = source.LoadBalancer.Label()
+			}
 			if len(req.Sources) > 1 {
 				part.Detail = source.LoadBalancer.Label() + ": " + part.Detail
 			}

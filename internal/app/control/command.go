@@ -1,12 +1,14 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"canarysync/internal/app/message"
@@ -33,13 +35,19 @@ type Receipt struct {
 
 // Command records a command and wakes its route. id is a message's, and is empty from the CLI.
 func (c *Control) Command(ctx context.Context, name, id string, cmd rollout.Command) (Receipt, error) {
+	var refusal error
 	receipt, err := retryConflicts(ctx, func() (Receipt, error) {
 		r, err := c.Route(ctx, name)
 		if err != nil {
 			return Receipt{}, err
 		}
 		receipt, err := r.admit(id, cmd, c.Clock.Now())
-		if err == nil && receipt.Ignored == "" {
+		// An operator reads a refusal at once. A message's sender reads it in the history.
+		refused, isRefusal := errors.AsType[Refusal](err)
+		if refusal = nil; isRefusal && cmd.Queued {
+			refusal, err = refused, r.passOver(cmd, refused.Err.Error())
+		}
+		if err == nil {
 			err = c.save(ctx, &r.Intent)
 		}
 		receipt.Rev = r.Intent.Rev
@@ -49,14 +57,14 @@ func (c *Control) Command(ctx context.Context, name, id string, cmd rollout.Comm
 		return receipt, err
 	}
 	// A repeat wakes the route too: its first delivery may have failed right here.
-	return receipt, c.Wake(ctx, message.Work{Route: name, Cause: string(cmd.Action)})
+	return receipt, cmp.Or(refusal, c.Wake(ctx, message.Work{Route: name, Cause: string(cmd.Action)}))
 }
 
 // Deliver acts on an inbox message.
 func (c *Control) Deliver(ctx context.Context, in message.Inbox) (Receipt, error) {
 	if in.Action != message.Sync {
-		by := fmt.Sprintf("inbox message %.80s", in.ID)
-		return c.Command(ctx, in.Route, in.ID, rollout.Command{Action: in.Action, Weight: in.Weight, Version: in.Version, By: by, At: in.At, Queued: true})
+		id, cmd := commandOf(in)
+		return c.Command(ctx, in.Route, id, cmd)
 	}
 	wake := message.Work{Route: in.Route, Cause: "inbox"}
 	_, err := c.intent(ctx, in.Route)
@@ -65,50 +73,91 @@ func (c *Control) Deliver(ctx context.Context, in message.Inbox) (Receipt, error
 		return Receipt{Ignored: "the route was deleted while its wake was waiting"}, nil
 	case err != nil:
 		return Receipt{}, err
+	case in.Wake != nil && in.Wake.Abort != nil:
+		a := in.Wake.Abort
+		return c.Command(ctx, in.Route, "", rollout.Command{Action: rollout.Abort, Release: a.Release, Reason: a.Reason, By: a.By, At: in.Sent, Queued: true})
 	case in.Wake != nil:
 		wake.Sweep, wake.Chain, wake.Cause = in.Wake.Sweep, in.Wake.Chain, in.Wake.Cause
 	}
 	return Receipt{}, c.Wake(ctx, wake)
 }
 
-// admit adds a command to the intent, unless it is a repeat, out of date or refused.
+// commandOf turns a message into a command, and returns what tells it from other messages of its action.
+// A sender's clock can only make a message older than SQS says it is, and an abort not even that (rule 10).
+func commandOf(in message.Inbox) (id string, cmd rollout.Command) {
+	cmd = rollout.Command{
+		Action: in.Action, Weight: in.Weight, Version: in.Version, Step: in.Step, Force: in.Force,
+		By: fmt.Sprintf("inbox message %.80s", in.ID), At: in.Sent, Queued: true,
+	}
+	if in.Action == rollout.Abort {
+		return in.ID + "\x00" + in.At.UTC().Format(time.RFC3339Nano), cmd
+	}
+	if in.At.Before(in.Sent) {
+		cmd.At = in.At
+	}
+	return in.ID, cmd
+}
+
+// admit adds a command to the intent, unless it is refused. One that is a repeat or out of date is added
+// only for the history.
 func (r *Route) admit(id string, cmd rollout.Command, now time.Time) (Receipt, error) {
 	intent, before := &r.Intent, r.Rollout(now)
-	if intent.Leave != plan.Stay && cmd.Action != rollout.Unsuspend && cmd.Action != rollout.Suspend {
+	if intent.Leave != plan.Stay && !slices.Contains([]rollout.Action{rollout.Suspend, rollout.Unsuspend, rollout.Abort}, cmd.Action) {
 		return Receipt{}, Refusal{intent.Route.Name, errors.New("it is being deleted; apply its routes file again to keep it")}
 	}
-	// A time in the future would outrank every command until then.
 	if !cmd.Queued || cmd.At.After(now) {
 		cmd.At = now
 	}
-	digest, newest := sha256.Sum256([]byte(id)), r.newest(cmd.Action)
-	key := hex.EncodeToString(digest[:8])
-	switch {
-	case id != "" && slices.Contains(intent.Recent, key):
-		return Receipt{Ignored: "it has been acted on before", Rollout: before}, nil
-	case cmd.Queued && newest != nil && cmd.At.Before(*newest):
-		return Receipt{Ignored: "a newer command has been acted on", Rollout: before}, nil
-	}
-	if cmd.Action == rollout.Approve && before.Release != nil {
-		cmd.Release, cmd.Step = before.Release.Number, before.Release.Step
-	}
-	after, _, err := before.Apply(intent.Route, cmd, now)
-	switch {
-	case errors.Is(err, rollout.ErrStale):
-		return Receipt{Ignored: err.Error(), Rollout: before}, nil
-	case err != nil:
+	cmd, after, err := r.try(id, cmd, now)
+	if ignored, ok := errors.AsType[rollout.Ignored](err); ok {
+		return Receipt{Ignored: string(ignored), Rollout: before}, r.passOver(cmd, string(ignored))
+	} else if err != nil {
 		return Receipt{}, Refusal{intent.Route.Name, err}
 	}
 	if err := r.enqueue(cmd); err != nil {
 		return Receipt{}, err
 	}
-	if newest != nil && cmd.At.After(*newest) {
+	if newest := r.newest(cmd.Action); newest != nil && (cmd.At.After(*newest) || newest.After(now)) {
 		*newest = cmd.At
 	}
 	if id != "" {
-		intent.Recent = append(intent.Recent[max(len(intent.Recent)-maxRecent+1, 0):], key)
+		intent.Recent = append(intent.Recent[max(len(intent.Recent)-maxRecent+1, 0):], digest(id, string(cmd.Action)))
 	}
 	return Receipt{Rollout: after}, nil
+}
+
+// try returns a command as it is to be stored, and the state that it would lead to.
+func (r *Route) try(id string, cmd rollout.Command, now time.Time) (rollout.Command, rollout.State, error) {
+	state, newest := r.Rollout(now), r.newest(cmd.Action)
+	// Format 1 knew a message by its ID alone.
+	repeat := slices.Contains(r.Intent.Recent, digest(id, string(cmd.Action))) || slices.Contains(r.Intent.Recent, digest(id))
+	// A time in the future is from a wrong clock, and would outrank every message until then.
+	overtaken := cmd.Queued && cmd.Action != rollout.Abort && newest != nil && cmd.At.Before(*newest) && !newest.After(now)
+	switch {
+	case id != "" && repeat:
+		return cmd, state, rollout.Ignored("it has been acted on before")
+	case overtaken:
+		return cmd, state, rollout.Ignored("a newer command has been acted on")
+	}
+	cmd, err := state.Bind(cmd, now)
+	if err == nil {
+		state, _, err = state.Apply(r.Intent.Route, cmd, now)
+	}
+	return cmd, state, err
+}
+
+// passOver hands a command to the next pass, only to be written in the history with the reason. Where many
+// are waiting it is left out, so that a flood of repeats cannot take the room of real commands.
+func (r *Route) passOver(cmd rollout.Command, reason string) error {
+	if r.dropConsumed(); len(r.Intent.Commands) >= maxPending/2 {
+		return nil
+	}
+	return r.enqueue(rollout.Command{Action: cmd.Action, By: cmd.By, At: cmd.At, Queued: cmd.Queued, Ignored: fmt.Sprintf("%.400s", reason)})
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
 }
 
 // newest points at the time of the latest command that an older one of this action could undo.

@@ -105,6 +105,23 @@ func (c *Control) intent(ctx context.Context, name string) (record.Intent, error
 	return intent, nil
 }
 
+// Refresh asks for a pass that begins after this call, and returns the intent's revision. A state whose
+// IntentRev has reached it is from such a pass, whatever any clock says.
+func (c *Control) Refresh(ctx context.Context, name string) (rev int64, err error) {
+	intent, err := retryConflicts(ctx, func() (record.Intent, error) {
+		intent, err := c.intent(ctx, name)
+		if err != nil {
+			return intent, err
+		}
+		err = c.save(ctx, &intent)
+		return intent, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return intent.Rev, c.Wake(ctx, message.Work{Route: name, Cause: "refresh"})
+}
+
 // Wake asks for a pass.
 func (c *Control) Wake(ctx context.Context, wake message.Work) error {
 	if err := c.Work.Send(ctx, wake.Message()); err != nil {

@@ -90,6 +90,7 @@ func (d Doctor) Examine(ctx context.Context, routes []control.Route, unread erro
 				e.quotas(ctx, b)
 			}
 		}
+		e.degraded(r)
 		e.lastPass(r)
 		if d.Stack.HasWebhook {
 			e.lastWebhook(ctx)

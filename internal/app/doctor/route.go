@@ -11,7 +11,9 @@ import (
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/record"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
@@ -80,10 +82,17 @@ func (e exam) quotas(ctx context.Context, b route.LoadBalancer) {
 	}
 }
 
+// degraded is apart from the last pass, since a route may be suspended or stuck as well.
+func (e exam) degraded(r control.Route) {
+	if why := status.Degradation(r.State.Rollout); why != "" && r.Intent.Leave == plan.Stay {
+		e.note("traffic", Fail, "the route is degraded: %s", why)
+	}
+}
+
 func (e exam) lastPass(r control.Route) {
 	const check, remedy = "last pass", "check that the stack's schedule is enabled, and see the schedule and reconcile functions' logs"
 	state, age := r.State, e.since(r.State.PassedAt)
-	notices := slices.DeleteFunc(state.Report.AllNotices(), func(n plan.Notice) bool { return !n.Level.Sticks() })
+	notices := slices.DeleteFunc(state.Report.AllNotices(), func(n notice.Notice) bool { return !n.Level.Serious() })
 	switch waited := e.since(e.waitingSince(r)); {
 	case r.Pending() && waited > pendingPatience:
 		e.note(check, Fail, "a change has waited %s for one; %s", waited, remedy)
@@ -91,7 +100,7 @@ func (e exam) lastPass(r control.Route) {
 		e.note(check, Warn, "there has been none yet; run this again in a minute")
 	case state.Rollout.Suspended:
 		e.note(check, Warn, "the route is suspended, so it does not follow Consul; `canarysync unsuspend %s` ends that", e.route)
-	case age > quietPatience, age > pendingPatience && (state.Report.Split() || state.Rollout.Release.Active()):
+	case age > quietPatience, age > pendingPatience && (state.Split() || state.Rollout.Release.Active()):
 		e.note(check, Fail, "it was %s ago; %s", age, remedy)
 	case state.Stuck() || state.Report.Failed():
 		e.note(check, Fail, "%s ago, it reported: %s", age, messages(notices))
@@ -102,7 +111,7 @@ func (e exam) lastPass(r control.Route) {
 	}
 }
 
-func messages(notices []plan.Notice) string {
+func messages(notices []notice.Notice) string {
 	if len(notices) == 0 {
 		return "the route is stuck; see `canarysync history`"
 	}

@@ -21,7 +21,6 @@ const Sync rollout.Action = "sync"
 const (
 	MaxBytes     = 64 << 10
 	maxEnvelopes = 3
-	maxVersion   = 512
 )
 
 var actions = []rollout.Action{
@@ -34,9 +33,13 @@ type Inbox struct {
 	Action  rollout.Action
 	Weight  int
 	Version string
+	Step    int
+	Force   bool
 	// ID and At are the message's own, else its innermost envelope's, else those given to ParseInbox.
 	ID string
 	At time.Time
+	// Sent is when SQS took it, by a clock that can be trusted.
+	Sent time.Time
 	// Wake is set on a delayed wake that the stack sent to itself.
 	Wake *Work
 }
@@ -47,6 +50,8 @@ type body struct {
 	Action      string      `json:"action"`
 	GreenWeight json.Number `json:"green_weight,omitempty"`
 	Version     text        `json:"version,omitempty"`
+	Step        json.Number `json:"step,omitempty"`
+	Force       bool        `json:"force,omitempty"`
 	ID          text        `json:"id,omitempty"`
 	At          string      `json:"at,omitempty"`
 	Wake        *Work       `json:"wake,omitempty"`
@@ -95,7 +100,7 @@ func ParseInbox(data []byte, id string, sent time.Time) (Inbox, error) {
 		case e.DetailType != "" || e.Detail != nil:
 			data, id, at = e.Detail, cmp.Or(string(e.ID), id), cmp.Or(e.Time, at)
 		default:
-			return parseBody(data, Inbox{ID: id, At: sent}, at)
+			return parseBody(data, Inbox{ID: id, At: sent, Sent: sent}, at)
 		}
 	}
 	return Inbox{}, fmt.Errorf("it is inside more than %d envelopes; send it bare, or in one", maxEnvelopes)
@@ -121,8 +126,18 @@ func parseBody(data []byte, in Inbox, at string) (Inbox, error) {
 		return in, fmt.Errorf("%.40q is not an action; use one of %s", b.Action, actions)
 	case (in.Action == rollout.SetWeight) != (b.GreenWeight != ""):
 		return in, errors.New(`"green_weight" goes with the action "weight", and only with it; give both or neither`)
-	case in.Version != "" && in.Action != rollout.Start, len(in.Version) > maxVersion:
-		return in, fmt.Errorf(`"version" goes with the action "start", and has up to %d characters; leave it out`, maxVersion)
+	case in.Version != "" && in.Action != rollout.Start && in.Action != rollout.Approve, len(in.Version) > rollout.MaxVersion:
+		return in, fmt.Errorf(`"version" goes with the action "start" or "approve", and has up to %d characters; leave it out`, rollout.MaxVersion)
+	case b.Step != "" && in.Action != rollout.Approve:
+		return in, errors.New(`"step" goes with the action "approve"; leave it out`)
+	case b.Force && in.Action != rollout.Promote:
+		return in, errors.New(`"force" goes with the action "promote"; leave it out`)
+	}
+	if in.Force = b.Force; b.Step != "" {
+		var err error
+		if in.Step, err = strconv.Atoi(string(b.Step)); err != nil || in.Step < 1 {
+			return in, fmt.Errorf(`"step" is %.20s; give a whole number, counting from 1`, b.Step)
+		}
 	}
 	if b.GreenWeight != "" {
 		weight, err := strconv.ParseFloat(string(b.GreenWeight), 64)

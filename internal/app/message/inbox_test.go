@@ -44,7 +44,7 @@ func TestAMessageReadsTheSameHoweverItIsWrapped(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, c.hour, in.At.UTC().Hour())
 			in.At = time.Time{}
-			require.Equal(t, Inbox{Route: "web", Action: rollout.SetWeight, Weight: 25, ID: c.id}, in)
+			require.Equal(t, Inbox{Route: "web", Action: rollout.SetWeight, Weight: 25, ID: c.id, Sent: sent}, in)
 		})
 	}
 }

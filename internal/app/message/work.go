@@ -19,6 +19,15 @@ type Work struct {
 	Cause  string        `json:"cause,omitempty"`
 	Notify *Notification `json:"notify,omitempty"`
 	Probe  *Probe        `json:"probe,omitempty"`
+	// Abort is set only on the way through the inbox.
+	Abort *Abort `json:"abort,omitempty"`
+}
+
+// Abort is a release's abort that the table would not take, sent to the inbox so that it is not lost.
+type Abort struct {
+	Release int    `json:"release"`
+	Reason  string `json:"reason"`
+	By      string `json:"by"`
 }
 
 // Notification is one event on its way to one destination.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"canarysync/internal/app/record"
+	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
 )
@@ -26,7 +27,11 @@ type attempt struct {
 
 func attempts(op lb.Op) []attempt {
 	if len(op.Targets) == 0 {
-		return []attempt{{verb: op.Verb, resource: op.Resource, content: fmt.Sprint(op.Changes, op.Forward)}}
+		content := fmt.Sprint(op.Changes)
+		if op.Forward != nil {
+			content = fmt.Sprint(op.New, *op.Forward)
+		}
+		return []attempt{{verb: op.Verb, resource: op.Resource, content: content}}
 	}
 	all := make([]attempt, len(op.Targets))
 	for i, target := range op.Targets {
@@ -35,32 +40,43 @@ func attempts(op lb.Op) []attempt {
 	return all
 }
 
-func (l *lane) mark(op lb.Op, err error) {
+// note records what came of an op.
+func (b *balancer) note(op lb.Op, err error) {
 	for _, a := range attempts(op) {
-		l.tried[a] = err
+		b.tried[a] = err
+	}
+	if err != nil && !errors.Is(err, errUnclaimed) {
+		b.failures = append(b.failures, failedOp{op, err})
 	}
 }
 
-// writes holds a round's ops for each lane that has any.
-type writes map[*lane][]lb.Op
+// write is an op with its number among the load balancer's recent writes.
+type write struct {
+	lb.Op
+	number int
+}
 
-func (w writes) any(test func(lb.Op) bool) bool {
-	for _, ops := range w {
-		if slices.ContainsFunc(ops, test) {
+// writes holds a round's for each load balancer that has any.
+type writes map[*balancer][]write
+
+func (w writes) any(test func(write) bool) bool {
+	for _, list := range w {
+		if slices.ContainsFunc(list, test) {
 			return true
 		}
 	}
 	return false
 }
 
-// withhold takes ops out of the round, as if they had failed.
-func (w writes) withhold(test func(lb.Op) bool, err error) {
-	for l, ops := range w {
-		w[l] = slices.DeleteFunc(ops, func(op lb.Op) bool {
-			if test(op) {
-				l.mark(op, err)
+// drop takes writes out of the round, as if they had failed.
+func (w writes) drop(test func(write) bool, err error) {
+	for b, list := range w {
+		w[b] = slices.DeleteFunc(list, func(one write) bool {
+			if test(one) {
+				b.note(one.Op, err)
+				b.memory = b.memory.NotSent(one.number)
 			}
-			return test(op)
+			return test(one)
 		})
 	}
 }
@@ -69,114 +85,116 @@ func (w writes) withhold(test func(lb.Op) bool, err error) {
 // back yet, is left to the next pass.
 func (p *pass) untried(current plan.Plan) writes {
 	w := writes{}
-	for i, l := range p.lanes {
+	for i, b := range p.balancers {
 		for _, op := range current.Balancers[i].Ops {
-			var left []lb.Target
-			fresh := false
-			for _, a := range attempts(op) {
-				if _, tried := l.tried[a]; !tried {
-					fresh, left = true, append(left, a.target)
-				}
+			left := slices.DeleteFunc(attempts(op), func(a attempt) bool { _, tried := b.tried[a]; return tried })
+			if len(left) == 0 {
+				continue
 			}
 			if len(op.Targets) > 0 {
-				op.Targets = left
+				op.Targets = make([]lb.Target, len(left))
+				for i, a := range left {
+					op.Targets[i] = a.target
+				}
 			}
-			if fresh {
-				w[l] = append(w[l], op)
-			}
+			w[b] = append(w[b], write{Op: op})
 		}
 	}
 	return w
 }
 
-// clear makes a round safe to apply. Intent is read again before a raise. The state is stored before
-// traffic moves or a target goes, so that a pass that dies next leaves its timers behind. An abort or
-// a failover goes ahead even if the table fails.
-func (p *pass) clear(ctx context.Context, current plan.Plan, w writes) error {
+// prepare makes a round safe to apply. Intent is read again before a raise or a failover, which an abort
+// may have overtaken. The state is stored before any write, with the writes in it, so that a pass that dies next leaves its decisions behind. Only an
+// abort or a failover goes ahead if the table fails.
+func (p *pass) prepare(ctx context.Context, current round, w writes) error {
 	journal := p.job.Journal
-	if journal == nil {
-		p.commit(current)
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
 	defer cancel()
-	raises := func(op lb.Op) bool { return op.Raise }
-	if w.any(raises) {
+	raises := func(one write) bool { return one.Raise }
+	failsOver := p.state.Rollout.Abort == nil && w.any(func(one write) bool { return one.Urgent })
+	if journal != nil && (failsOver || w.any(raises)) {
 		switch same, err := journal.Current(ctx); {
 		case err != nil:
-			w.withhold(raises, fmt.Errorf("the route's commands could not be read again: %w", err))
+			w.drop(raises, fmt.Errorf("the route's commands could not be read again: %w", err))
 		case !same:
-			p.tellReactions()
 			return ErrSuperseded
 		}
 	}
-	p.commit(current)
-	if !w.any(func(op lb.Op) bool { return op.Raise || op.Verb == lb.Shift || op.Verb == lb.Deregister }) {
+	for i, b := range p.balancers {
+		for j := range w[b] {
+			b.memory, w[b][j].number = b.memory.Sending(w[b][j].Op, current.balancer(i).Forward, p.Clock.Now())
+		}
+	}
+	if journal == nil {
 		return nil
 	}
+	p.gather()
 	switch err := journal.Checkpoint(ctx, &p.state); {
 	case errors.Is(err, record.ErrConflict):
 		return err
 	case err != nil:
-		aborting := p.want.Abort
-		w.withhold(func(op lb.Op) bool { return op.Raise || op.Verb == lb.Deregister && !aborting }, fmt.Errorf("the route's state could not be stored first: %w", err))
+		w.drop(func(one write) bool { return !one.Urgent }, fmt.Errorf("the route's state could not be stored first: %w", err))
 	}
 	return nil
 }
 
-// apply makes each lane's writes in order, and reads back what they touched.
+// apply makes each load balancer's writes in order, and reads back what they touched.
 func (p *pass) apply(ctx context.Context, w writes) {
-	preview := p.previewSide()
+	preview := p.state.Rollout.PreviewSide(p.route)
 	var wg sync.WaitGroup
-	for l, ops := range w {
+	for b, list := range w {
 		wg.Go(func() {
-			for _, op := range ops {
-				l.apply(ctx, op)
+			for _, one := range list {
+				b.apply(ctx, one, p.Clock)
 			}
-			l.request.Preview = preview
-			l.read(ctx)
+			b.request.Preview = preview
+			b.read(ctx)
 		})
 	}
 	wg.Wait()
-	for l := range w {
-		if b, known := p.state.Balancers[l.config.Key()]; known && l.shifted != nil {
-			b.Memory = b.Memory.Shifted(l.shifted.read, l.shifted.written, p.Clock.Now())
-			p.state.Balancers[l.config.Key()] = b
-		}
-		l.shifted = nil
-	}
 }
-
-// shift is a write of the forward action that the load balancer accepted.
-type shift struct{ read, written lb.Forward }
 
 // errUnclaimed marks a write that was left out because of an earlier failure, which is the one to report.
 var errUnclaimed = errors.New("its resource is not the route's yet")
 
-func (l *lane) apply(ctx context.Context, op lb.Op) {
-	if l.unclaimed[op.Resource] || op.Forward != nil && slices.ContainsFunc(op.Forward.Shares, func(s lb.Share) bool { return l.unclaimed[s.Group] }) {
-		l.mark(op, errUnclaimed)
+func (b *balancer) apply(ctx context.Context, w write, clk clock.Clock) {
+	op := w.Op
+	if b.unclaimed[op.Resource] || op.Forward != nil && slices.ContainsFunc(op.Forward.Shares, func(s lb.Share) bool { return b.unclaimed[s.Group] }) {
+		b.note(op, errUnclaimed)
+		b.memory = b.memory.NotSent(w.number)
 		return
 	}
-	err := l.session.Apply(ctx, op)
-	l.count(err)
-	var rejected lb.Rejected
-	if errors.As(err, &rejected) {
-		l.mark(op, nil)
-		refused := map[lb.Target]bool{}
-		for _, r := range rejected {
-			refused[r.Target] = true
-			l.tried[attempt{verb: op.Verb, resource: op.Resource, target: r.Target}] = err
+	err := b.session.Apply(ctx, op)
+	b.count(err)
+	rejected, partly := errors.AsType[lb.Rejected](err)
+	if err != nil && !partly {
+		b.note(op, err)
+		b.memory, b.unclaimed[op.Resource] = b.memory.Failed(w.number, clk.Now()), op.Claim
+		return
+	}
+	if partly {
+		var refused lb.Op
+		if op, refused = without(op, rejected); len(refused.Targets) > 0 {
+			b.note(refused, err)
 		}
-		if op.Targets = slices.DeleteFunc(slices.Clone(op.Targets), func(t lb.Target) bool { return refused[t] }); len(op.Targets) == 0 {
+		if len(op.Targets) == 0 {
+			b.memory = b.memory.NotSent(w.number)
 			return
 		}
-	} else if l.mark(op, err); err != nil {
-		l.unclaimed[op.Resource] = op.Claim
-		return
 	}
-	if op.Verb == lb.Shift && l.view.Rule != nil {
-		l.shifted = &shift{l.view.Rule.Forward, *op.Forward}
+	b.note(op, nil)
+	b.memory = b.memory.Landed(w.number, op.Targets, clk.Now())
+	b.applied = append(b.applied, Applied{LoadBalancer: b.config.Label(), Op: op})
+}
+
+// without splits an op into the part that went through and the part that was rejected.
+func without(op lb.Op, rejected lb.Rejected) (taken, refused lb.Op) {
+	isRejected := make(map[lb.Target]bool, len(rejected))
+	for _, r := range rejected {
+		isRejected[r.Target] = true
 	}
-	l.applied = append(l.applied, Applied{LoadBalancer: l.config.Label(), Op: op})
+	taken, refused = op, op
+	taken.Targets = slices.DeleteFunc(slices.Clone(op.Targets), func(t lb.Target) bool { return isRejected[t] })
+	refused.Targets = slices.DeleteFunc(slices.Clone(op.Targets), func(t lb.Target) bool { return !isRejected[t] })
+	return taken, refused
 }

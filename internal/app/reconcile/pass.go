@@ -1,4 +1,4 @@
-// Package reconcile runs passes: it reads Consul and the load balancers, has the planner decide,
+// Package reconcile runs passes: it reads Consul and the load balancers, has the core decide,
 // applies the plan and records the result. `plan`, `sync` and the reconcile function all run the
 // same pass.
 package reconcile
@@ -10,7 +10,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"canarysync/internal/app/checks"
@@ -78,8 +79,9 @@ type Result struct {
 	// State is to be stored, or handed to the next pass. Its Report says how things stand, and its
 	// Outbox holds the new events.
 	State record.State
-	// Plan is the last one made. In a dry run, its Ops are what a pass would begin with.
-	Plan plan.Plan
+	// Planned has the writes that are still to be made, for each of the report's load balancers. In a dry
+	// run, they are what a pass would begin with.
+	Planned [][]lb.Op
 	// Applied lists the writes that went through.
 	Applied []Applied
 	// Gone is true when a route that is being deleted has nothing left.
@@ -90,77 +92,80 @@ type Result struct {
 
 // Applied is a write to one load balancer.
 type Applied struct {
-	LoadBalancer string `json:"load_balancer"`
-	lb.Op
+	LoadBalancer string
+	Op           lb.Op
 }
 
 // ErrSuperseded ends a pass whose intent changed before a raise. The State returned with it is sound.
 var ErrSuperseded = errors.New("a newer command arrived during the pass")
 
-// maxRounds is enough to create, attach, shift, tidy up and read the result back.
-const maxRounds = 10
+// maxRounds is enough to find the versions, create, attach, shift, judge, tidy up and read the result back.
+const maxRounds = 20
 
 // pass is the working state of one pass.
 type pass struct {
 	*Reconciler
-	job         Job
-	route       route.Route
-	state       record.State
-	fingerprint string
+	job   Job
+	route route.Route
+	state record.State
+	// leave is how the route departs in this pass. It may have to stay for an abort first.
+	leave plan.Leave
 
-	answers catalog.Answers
-	kv      catalog.Weight
-	lanes   []*lane
-
-	// verdicts are the checks' for the step that judged names.
-	judged   stepKey
-	verdicts []judge.Result
-	ledger   judge.Ledger
-
-	// want and weight are as of the last plan.
-	want   plan.Want
-	weight catalog.Weight
-	// reactions are the release's events since the last commit.
-	reactions []event.Event
+	answers   catalog.Answers
+	keyWeight catalog.Weight
+	// balancers has the route's own, and then those that have left it.
+	balancers []*balancer
+	evidence  rollout.Evidence
 }
 
-// Pass reads, plans, applies and reads back, in rounds, until a round has nothing new to write. What
+// Pass reads, decides, applies and reads back, in rounds, until a round has nothing new to write. What
 // fails is reported in the result. The only errors are ErrSuperseded and record.ErrConflict.
 func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
-	p := &pass{Reconciler: r, job: job, route: job.Intent.Route, state: job.State.For(job.Intent), fingerprint: fingerprint(job.Intent.Route)}
-	p.state.Balancers = maps.Clone(p.state.Balancers)
+	p := &pass{Reconciler: r, job: job, route: job.Intent.Route, state: job.State.For(job.Intent)}
 	began := r.Clock.Now()
-	p.read(ctx, p.takeCommands(began))
+	aborted := p.takeCommands(began)
+	p.settleDeparture(began)
+	p.open(aborted)
+	p.read(ctx, aborted)
 	swept := p.swept()
 
-	var current plan.Plan
-	for round := 0; ; round++ {
-		current = p.decide()
-		writes := p.untried(current)
-		if job.DryRun || round == maxRounds || ctx.Err() != nil {
-			p.commit(current)
-			break
-		}
-		if len(writes) == 0 {
-			p.commit(current)
-			if p.judge(ctx) {
-				continue
-			}
-			break
-		}
-		if err := p.clear(ctx, current, writes); err != nil {
-			return p.result(current), err
-		}
-		p.apply(ctx, writes)
+	last, err := p.rounds(ctx)
+	if err != nil {
+		return p.result(nil), err
 	}
-
-	p.report(current)
+	planned := p.report(last)
 	p.state.IntentRev, p.state.PassedAt = job.Intent.Rev, began
 	if swept {
 		p.state.SweptAt = began
 	}
-	return p.result(current), nil
+	return p.result(planned), nil
 }
+
+// rounds returns the last round. The release's checks come after the writes, so that slow metrics never
+// delay traffic.
+func (p *pass) rounds(ctx context.Context) (round, error) {
+	for n := 0; ; n++ {
+		current := p.decide()
+		writes := p.untried(current.plan)
+		switch {
+		case n == maxRounds:
+			return current, nil
+		case current.outdated:
+		case p.job.DryRun || isOver(ctx):
+			return current, nil
+		case len(writes) > 0:
+			if err := p.prepare(ctx, current, writes); err != nil {
+				return current, err
+			}
+			p.apply(ctx, writes)
+		case !p.judge(ctx):
+			return current, nil
+		}
+	}
+}
+
+// isOver reports whether the pass has run out of time. That is no error: what it has done is recorded.
+func isOver(ctx context.Context) bool { return ctx.Err() != nil }
 
 // takeCommands carries out the commands that no pass has seen, and reports whether one was an abort.
 func (p *pass) takeCommands(now time.Time) (aborted bool) {
@@ -168,21 +173,13 @@ func (p *pass) takeCommands(now time.Time) (aborted bool) {
 		if cmd.Seq <= p.state.Consumed {
 			continue
 		}
-		wasSuspended := p.state.Rollout.Suspended
 		next, events, err := p.state.Rollout.Apply(p.route, cmd, now)
 		if err != nil {
-			// It was in order when it was given, but a release began or ended in between.
-			events = []event.Event{{Kind: event.Command, By: cmd.By, Summary: fmt.Sprintf("%s was not carried out: %v", cmd.Action, err)}}
+			events = []event.Event{{Kind: event.Ignored, By: cmd.By, Summary: fmt.Sprintf("%s was not carried out: %v", cmd.Action, err)}}
 		}
 		p.state.Rollout, p.state.Consumed = next, cmd.Seq
 		p.tell(events...)
 		aborted = aborted || err == nil && cmd.Action == rollout.Abort
-		if wasSuspended && !next.Suspended {
-			for key, b := range p.state.Balancers {
-				b.Memory = b.Memory.Restart()
-				p.state.Balancers[key] = b
-			}
-		}
 	}
 	return aborted
 }
@@ -195,18 +192,35 @@ func (p *pass) tell(events ...event.Event) {
 	for _, e := range events {
 		p.state.Events++
 		e.At, e.Route, e.Stack = p.Clock.Now(), p.route.Name, p.job.Stack
+		e.Region = p.regionOf(e.LoadBalancer)
 		e.ID = fmt.Sprintf("%s-%08d", e.At.UTC().Format("20060102T150405.000Z"), p.state.Events)
 		kept := p.state.Outbox[max(len(p.state.Outbox)-maxOutbox+1, 0):]
 		p.state.Outbox = append(kept[:len(kept):len(kept)], e)
 	}
 }
 
-func (p *pass) result(last plan.Plan) Result {
-	result := Result{State: p.state, Plan: last, Gone: p.job.Intent.Leave != plan.Stay}
-	for i, l := range p.lanes {
-		result.Applied = append(result.Applied, l.applied...)
-		result.Throttled += l.throttled
-		result.Gone = result.Gone && last.Balancers[i].Gone
+// regionOf returns the AWS region of the load balancer with a label, or of all where none is named and they agree.
+func (p *pass) regionOf(label string) string {
+	var regions []string
+	for _, b := range p.route.LoadBalancers {
+		// arn:PARTITION:SERVICE:REGION:ACCOUNT:RESOURCE
+		if parts := strings.Split(b.Key(), ":"); len(parts) > 5 && parts[0] == "arn" && (label == "" || label == b.Label()) {
+			regions = append(regions, parts[3])
+		}
+	}
+	if regions = slices.Compact(regions); len(regions) != 1 {
+		return ""
+	}
+	return regions[0]
+}
+
+func (p *pass) result(planned [][]lb.Op) Result {
+	p.gather()
+	result := Result{State: p.state, Planned: planned, Gone: p.leave != plan.Stay}
+	for _, b := range p.balancers {
+		result.Applied = append(result.Applied, b.applied...)
+		result.Throttled += b.throttled
+		result.Gone = result.Gone && b.gone
 	}
 	return result
 }

@@ -2,17 +2,13 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"canarysync/internal/core/catalog"
-	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
-	"canarysync/internal/route"
 )
 
 // How long a read may take, so that what hangs stops only itself (rule 8). A fresh abort waits less
@@ -23,42 +19,21 @@ const (
 	abortPatience = time.Second
 )
 
-// lane is one load balancer's part in a pass. Lanes run side by side.
-type lane struct {
-	config  route.LoadBalancer
-	leave   plan.Leave
-	session lb.Session
-	request lb.Request
-	// view is nil when the last read failed, with readErr.
-	view    *lb.View
-	readErr error
-
-	// tried holds the outcome of every write attempted in this pass, so that none is made twice.
-	tried   map[attempt]error
-	applied []Applied
-	// shifted is the round's shift, until the planner's memory has it.
-	shifted *shift
-	// unclaimed holds the resources that could not be created or marked as the route's.
-	unclaimed map[string]bool
-	throttled int
-}
-
 // read reads Consul and every load balancer at once.
 func (p *pass) read(ctx context.Context, aborted bool) {
-	p.openLanes(aborted)
 	var wg sync.WaitGroup
 	wg.Go(func() { p.readConsul(ctx, aborted) })
-	laneCtx, cancel := context.WithCancel(ctx)
+	readCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	for _, l := range p.lanes {
+	for _, b := range p.balancers {
 		wg.Go(func() {
-			l.read(laneCtx)
-			if l.view == nil && l.request.Full && l.leave == plan.Stay && len(p.state.Balancers[l.config.Key()].Memo) > 0 {
+			b.read(readCtx)
+			if b.view == nil && b.request.Full && b.leave == plan.Stay && len(p.state.Balancers[b.config.Key()].Memo) > 0 {
 				// Traffic can be looked after even if settings and tags cannot be read.
-				l.request.Full = false
-				l.read(laneCtx)
+				b.request.Full = false
+				b.read(readCtx)
 			}
-			if aborted && l.view != nil {
+			if aborted && b.view != nil {
 				time.AfterFunc(abortPatience, cancel)
 			}
 		})
@@ -66,61 +41,10 @@ func (p *pass) read(ctx context.Context, aborted bool) {
 	wg.Wait()
 }
 
-// openLanes opens the route's load balancers, and those that it had before, to let go of them.
-func (p *pass) openLanes(aborted bool) {
-	owner := lb.Owner{Route: p.route.Name, Stack: p.job.Stack}
-	open := func(config route.LoadBalancer, leave plan.Leave) {
-		p.lanes = append(p.lanes, &lane{
-			config: config, leave: leave, tried: map[attempt]error{}, unclaimed: map[string]bool{},
-			session: p.Clouds.Open(p.route, config, owner, p.state.Balancers[config.Key()].Memo),
-			request: lb.Request{Full: p.job.Sweep && !aborted || leave != plan.Stay, Leaving: leave != plan.Stay, Preview: p.previewSide()},
-		})
-	}
-	for _, config := range p.route.LoadBalancers {
-		open(config, p.job.Intent.Leave)
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.state.Balancers)) {
-		if !slices.ContainsFunc(p.route.LoadBalancers, func(b route.LoadBalancer) bool { return b.Key() == key }) {
-			open(p.state.Balancers[key].Config, plan.Keep)
-		}
-	}
-}
-
-// previewSide is the side that is being released, or that the next release would go to.
-func (p *pass) previewSide() lb.Side {
-	s := p.state.Rollout
-	switch {
-	case s.Release.Active() && s.Release.To != "":
-		return s.Release.To
-	case s.Untried != "":
-		return s.Untried
-	case p.route.Rollout != nil && s.Want(p.route, catalog.Weight{}).Percent == 100:
-		return lb.Blue
-	}
-	return lb.Green
-}
-
-func (l *lane) read(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	view, err := l.session.Read(ctx, l.request)
-	l.view, l.readErr = &view, err
-	if err != nil {
-		l.view = nil
-		l.count(err)
-	}
-}
-
-func (l *lane) count(err error) {
-	if errors.Is(err, lb.ErrThrottled) {
-		l.throttled++
-	}
-}
-
 // swept reports whether the pass has had its turn at checking settings and tags. One that tried and
 // failed has too, or a broken route would take every turn.
 func (p *pass) swept() bool {
-	return p.job.Sweep || !slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.view == nil || !l.view.Full })
+	return p.job.Sweep || !slices.ContainsFunc(p.balancers, func(b *balancer) bool { return b.view == nil || !b.view.Full })
 }
 
 func (p *pass) readConsul(ctx context.Context, aborted bool) {
@@ -132,7 +56,7 @@ func (p *pass) readConsul(ctx context.Context, aborted bool) {
 	defer cancel()
 	var wg sync.WaitGroup
 	if from := p.route.WeightFrom; from != nil && from.KV != "" {
-		wg.Go(func() { p.kv = p.readWeight(ctx, from.KV) })
+		wg.Go(func() { p.keyWeight = p.readWeight(ctx, from.KV) })
 	}
 	for range 3 {
 		if p.answers = p.readInstances(ctx); !p.answers.Torn() {

@@ -5,99 +5,116 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"canarysync/internal/app/record"
-	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
+	"canarysync/internal/core/observe"
 	"canarysync/internal/core/plan"
+	"canarysync/internal/core/rollout"
 )
 
-const (
-	// stuckAfter is how long a route may make no progress before someone is told.
-	stuckAfter = 15 * time.Minute
-	// remindEvery keeps an alert from expiring while the route stays stuck.
-	remindEvery = time.Hour
-)
+// stuckAfter is how long a route may make no progress before someone is told.
+const stuckAfter = 15 * time.Minute
 
-// report writes down how the pass leaves the route.
-func (p *pass) report(last plan.Plan) {
-	report := record.Report{At: p.Clock.Now(), WeightFrom: p.want.By, Notices: p.routeNotices()}
-	if !p.want.Hold {
-		report.WantedWeight = new(p.want.Percent)
+// report writes down how the pass leaves the route, and returns the writes that are still planned on each
+// load balancer in it.
+func (p *pass) report(last round) (planned [][]lb.Op) {
+	wanted := last.desired.Wanted
+	report := record.Report{At: p.Clock.Now(), WeightFrom: wanted.By, Notices: slices.Concat(last.desired.Notices, p.departureNotices())}
+	if p.leave == plan.Stay {
+		var events []event.Event
+		p.state.Rollout, events = p.state.Rollout.Conclude(last.facts)
+		p.tell(events...)
 	}
-	pending := false
-	for i, l := range p.lanes {
-		outcome := last.Balancers[i]
-		if i >= len(p.route.LoadBalancers) && outcome.Gone {
+	if !wanted.Keep {
+		report.WantedWeight = &wanted.Percent
+	}
+	for i, b := range p.balancers {
+		facts, outcome := last.balancer(i), last.plan.Balancers[i]
+		if p.letGo(b, outcome); b.gone && b.dropped {
 			continue
 		}
-		notices := outcome.Notices
-		if l.readErr != nil {
-			notices = append(notices, failure("it could not be read", l.readErr))
-			if l.leave == plan.Remove && p.job.Stack != "" {
-				notices = append(notices, plan.Notice{Level: plan.Warning, Message: fmt.Sprintf("if it is gone for good, `canarysync delete %s --keep` forgets it", p.route.Name)})
-			}
-		}
+		part := p.describe(facts)
 		if !p.job.DryRun {
-			notices = append(l.unfinished(outcome.Ops), notices...)
+			part.Notices = b.unfinished(facts, outcome.Ops)
 		}
-		pending = pending || len(outcome.Ops) > 0
-		report.Balancers = append(report.Balancers, record.BalancerReport{Status: outcome.Status, Notices: notices})
+		part.Notices = slices.Concat(part.Notices, outcome.Notices, p.unreadNotices(b))
+		report.Balancers, planned = append(report.Balancers, part), append(planned, outcome.Ops)
 	}
-	report.Converged = !pending && !report.Has(func(l plan.Level) bool { return l != plan.Warning })
+	nothingPlanned := !last.outdated && !slices.ContainsFunc(planned, func(ops []lb.Op) bool { return len(ops) > 0 })
+	report.Converged = nothingPlanned && !report.Has(func(l notice.Level) bool { return l != notice.Warning })
 	p.state.Report = report
 	p.watchStuck()
+	return planned
 }
 
-func (p *pass) routeNotices() []plan.Notice {
-	var notices []plan.Notice
-	note := func(level plan.Level, format string, args ...any) {
-		notices = append(notices, plan.Notice{Level: level, Message: fmt.Sprintf(format, args...)})
+func (p *pass) describe(b *observe.Balancer) record.BalancerReport {
+	if b.View == nil {
+		return record.BalancerReport{Label: b.Label}
 	}
-	state := p.state.Rollout
-	switch {
-	case p.job.Intent.Leave != plan.Stay:
+	least := p.route.Safety.Limits().MinHealthy
+	return record.BalancerReport{
+		Label: b.Label, GreenWeight: p.state.Rollout.LiveWeight(b), Outputs: b.View.Outputs,
+		Blue: describeSide(b.Sides.Blue, least), Green: describeSide(b.Sides.Green, least),
+	}
+}
+
+func describeSide(side observe.Side, minHealthy int) *record.SideReport {
+	g := side.Group
+	if g == nil {
 		return nil
-	case state.Suspended:
-		note(plan.Skipped, "the route is suspended, so nothing is written; `canarysync unsuspend %s` ends that", p.route.Name)
-	case p.want.Stored:
-	case p.weight.Problem != "":
-		note(plan.Blocked, "the live weight is kept, because weight_from cannot be read: %s", p.weight.Problem)
-	case p.weight.Warning != "":
-		note(plan.Warning, "%s", p.weight.Warning)
 	}
-	if p.route.Consul.VersionMeta != "" {
-		census, _ := catalog.Census(p.route, p.answers)
-		if waiting := state.Waiting(census); len(waiting) > 0 {
-			note(plan.Warning, "waiting for the idle side to be free: version %.200s", strings.Join(waiting, ", "))
+	r := &record.SideReport{
+		Fit: g.Fit(minHealthy), Dead: g.Dead(), Reachable: side.Reachable || len(side.UsedBy) > 0 && g.Count.Members > 0, QuietAt: side.QuietAt,
+		Instances: g.Count.Instances, Targets: map[lb.Health]int{},
+	}
+	if g.Fed && g.Known {
+		r.Wanted = new(g.Count.Eligible)
+	}
+	for _, m := range g.Members {
+		r.Targets[m.Health]++
+	}
+	return r
+}
+
+func (p *pass) unreadNotices(b *balancer) []notice.Notice {
+	if b.readErr == nil {
+		return nil
+	}
+	notices := []notice.Notice{failure("it could not be read", b.readErr)}
+	switch {
+	case b.leave == plan.Remove && p.job.Stack != "":
+		return append(notices, notice.New(notice.Warning, notice.Advice, "if it is gone for good, `canarysync delete %s --keep` forgets it", p.route.Name))
+	case b.leave == plan.Keep && !b.gone:
+		return append(notices, notice.New(notice.Waiting, notice.Advice, "it is forgotten after %s even if it cannot be reached", departurePatience).Ending(b.keepingSince.Add(departurePatience)))
+	}
+	return notices
+}
+
+// unfinished explains each write that failed, unless the read shows that it landed all the same, and each
+// other one that is still planned at the end of the pass.
+func (b *balancer) unfinished(facts *observe.Balancer, planned []lb.Op) (notices []notice.Notice) {
+	unconfirmed := facts.View == nil || !facts.Confirmed || slices.ContainsFunc(facts.Groups, func(g *observe.Group) bool { return !g.Confirmed })
+	for _, f := range b.failures {
+		if unconfirmed || slices.ContainsFunc(planned, func(op lb.Op) bool { return op.Verb == f.op.Verb && op.Resource == f.op.Resource }) {
+			notices = append(notices, failure("could not "+describeOp(f.op), f.err))
+		}
+	}
+	for _, op := range planned {
+		switch err, tried := b.tried[attempts(op)[0]]; {
+		case !tried:
+			notices = append(notices, notice.New(notice.Stalled, notice.Unfinished, "the pass ended before it could %s; the next one goes on", describeOp(op)))
+		case err == nil:
+			notices = append(notices, notice.New(notice.Stalled, notice.StaleRead, "the write to %s is not read back yet", describeOp(op)))
 		}
 	}
 	return notices
 }
 
-// unfinished explains each write that is still planned at the end of the pass. One that reported a
-// failure but landed is not among them.
-func (l *lane) unfinished(ops []lb.Op) []plan.Notice {
-	var notices []plan.Notice
-	for _, op := range ops {
-		what := fmt.Sprintf("%s %s", verbs[op.Verb], op.Label)
-		n := plan.Notice{Level: plan.Stalled, Message: "the write to " + what + " is not read back yet"}
-		all := attempts(op)
-		if i := slices.IndexFunc(all, func(a attempt) bool { return l.tried[a] != nil }); i >= 0 {
-			if errors.Is(l.tried[all[i]], errUnclaimed) {
-				continue
-			}
-			n = failure("could not "+what, l.tried[all[i]])
-		} else if _, tried := l.tried[all[0]]; !tried {
-			n.Message = "the pass ended before it could " + what + "; the next one goes on"
-		}
-		notices = append(notices, n)
-	}
-	return notices
-}
+func describeOp(op lb.Op) string { return verbs[op.Verb] + " " + op.Label }
 
 var verbs = map[lb.Verb]string{
 	lb.Create: "create", lb.Tag: "tag", lb.Configure: "configure", lb.Register: "register targets in",
@@ -106,34 +123,34 @@ var verbs = map[lb.Verb]string{
 }
 
 // failure grades an error by whether waiting can help.
-func failure(what string, err error) plan.Notice {
-	level := plan.Failed
+func failure(what string, err error) notice.Notice {
+	level := notice.Failed
 	var rejected lb.Rejected
 	switch {
 	case errors.As(err, &rejected):
-		level = plan.Skipped
+		level = notice.Skipped
 	case errors.Is(err, lb.ErrThrottled), errors.Is(err, lb.ErrNotYet):
-		level = plan.Stalled
+		level = notice.Stalled
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return plan.Notice{Level: plan.Stalled, Message: what + ": no answer came in time; the next pass tries again, and if it lasts, check the network path to the cloud's API"}
+		return notice.New(notice.Stalled, notice.CallFailed, "%s: no answer came in time; the next pass tries again, and if it lasts, check the network path to the cloud's API", what)
 	}
-	return plan.Notice{Level: level, Message: fmt.Sprintf("%s: %.600v", what, err)}
+	return notice.New(level, notice.CallFailed, "%s: %.600v", what, err)
 }
 
 // watchStuck tells of a route that has long made no progress, and of its recovery.
 func (p *pass) watchStuck() {
 	s, now := &p.state, p.Clock.Now()
 	notices := s.Report.AllNotices()
-	i := slices.IndexFunc(notices, func(n plan.Notice) bool { return n.Level.Sticks() })
+	i := slices.IndexFunc(notices, func(n notice.Notice) bool { return n.Level.Serious() })
 	switch {
 	case i < 0 || s.Rollout.Suspended:
 		if s.Stuck() {
-			p.tell(event.Event{Kind: event.Recovered, By: "canarysync", Summary: "the route is no longer stuck"})
+			p.tell(event.Event{Kind: event.Recovered, Ends: event.Stuck, By: "canarysync", Summary: "the route is no longer stuck"})
 		}
 		s.TroubleSince, s.StuckAt = time.Time{}, time.Time{}
 	case s.TroubleSince.IsZero():
 		s.TroubleSince = now
-	case now.Sub(s.TroubleSince) >= stuckAfter && now.Sub(s.StuckAt) >= remindEvery:
+	case now.Sub(s.TroubleSince) >= stuckAfter && now.Sub(s.StuckAt) >= rollout.RemindEvery:
 		s.StuckAt = now
 		p.tell(event.Event{Kind: event.Stuck, By: "canarysync", Summary: fmt.Sprintf("stuck for %s: %s", now.Sub(s.TroubleSince).Round(time.Minute), notices[i].Message)})
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"canarysync/internal/core/plan"
+	"canarysync/internal/core/notice"
 )
 
 // syncInterval is the pause between the passes of a Sync.
@@ -24,7 +24,7 @@ func (r *Reconciler) Sync(ctx context.Context, job Job, timeout time.Duration, p
 		job.State.Outbox = nil
 
 		report, left := result.State.Report, deadline.Sub(r.Clock.Now())
-		if result.Gone || report.Failed() || !report.Has(plan.Level.Passes) || left <= 0 || r.Clock.Sleep(ctx, min(syncInterval, left)) != nil {
+		if result.Gone || report.Failed() || !report.Has(notice.Level.Transient) || left <= 0 || r.Clock.Sleep(ctx, min(syncInterval, left)) != nil {
 			return result
 		}
 	}

@@ -8,8 +8,7 @@ import (
 	"canarysync/internal/core/rollout"
 )
 
-// followUpDelays has one entry for each link of a chain. A link is two invocations, so six stay
-// under the 16 at which Lambda breaks a loop.
+// followUpDelays has one entry for each link of a chain, which lasts until the schedule's next turn.
 var followUpDelays = []time.Duration{5 * time.Second, 10 * time.Second, 10 * time.Second, 10 * time.Second, 15 * time.Second, 20 * time.Second}
 
 const (
@@ -47,10 +46,13 @@ func paced(state record.State, now time.Time) time.Time {
 func followUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
 	// A follow-up may come a moment early, and is then itself the pending one.
 	pending := state.FollowUpAt.After(now) && (wake.Chain == 0 || state.FollowUpAt.Sub(now) > time.Second)
+	// An abort or a failover that has yet to land does not wait for a follow-up that is far off.
+	goingBack := state.Rollout.GoingBack()
+	pending = pending && (!goingBack || state.FollowUpAt.Sub(now) <= followUpDelays[0])
 	if pending || wake.Chain < 0 || wake.Chain >= len(followUpDelays) {
 		return 0, false
 	}
-	eager := state.TroubleSince.IsZero() || now.Sub(state.TroubleSince) < eagerFor
+	eager := goingBack || state.TroubleSince.IsZero() || now.Sub(state.TroubleSince) < eagerFor
 	next := now.Add(sweepEvery)
 	soonest := func(t time.Time) {
 		if t.After(now) && t.Before(next) {
@@ -62,7 +64,7 @@ func followUp(intent record.Intent, state record.State, wake message.Work, now t
 		switch {
 		case !n.Until.IsZero():
 			soonest(n.Until)
-		case eager && n.Clears():
+		case eager && n.WorthAnotherLook():
 			soonest(now.Add(delay))
 		}
 	}

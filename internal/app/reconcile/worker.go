@@ -9,6 +9,7 @@ import (
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/event"
+	"canarysync/internal/core/plan"
 )
 
 // Queue takes messages.
@@ -78,17 +79,18 @@ func (w *Worker) wake(ctx context.Context, wake message.Work, sent time.Time) (O
 		passCtx, cancel = context.WithDeadline(ctx, deadline.Add(-recordTime))
 		defer cancel()
 	}
-	result, err := w.Reconciler.Pass(passCtx, Job{Intent: intent, State: state, Stack: w.Stack, Sweep: wake.Sweep, Journal: journal{w.Records, intent}})
+	j := &journal{Worker: w, intent: intent, abortKept: state.Rollout.Abort != nil}
+	result, err := w.Reconciler.Pass(passCtx, Job{Intent: intent, State: state, Stack: w.Stack, Sweep: wake.Sweep, Journal: j})
 	outcome := Outcome{Result: result, Events: result.State.Outbox[max(len(result.State.Outbox)-int(result.State.Events-state.Events), 0):]}
 	switch {
 	case errors.Is(err, ErrSuperseded):
-		return outcome, errors.Join(err, w.Records.SaveState(ctx, &result.State))
+		return outcome, errors.Join(err, j.Checkpoint(ctx, &result.State))
 	case err != nil:
 		return outcome, err
 	case result.Gone:
 		return outcome, w.forget(ctx, intent, result.State)
 	}
-	return outcome, w.record(ctx, intent, result.State, wake)
+	return outcome, w.record(ctx, j, result.State, wake)
 }
 
 func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.State, error) {
@@ -110,13 +112,13 @@ func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.S
 }
 
 // record asks for a follow-up if one is due, stores the state, and then hands over its events.
-func (w *Worker) record(ctx context.Context, intent record.Intent, state record.State, wake message.Work) error {
-	now := w.Reconciler.Clock.Now()
+func (w *Worker) record(ctx context.Context, j *journal, state record.State, wake message.Work) error {
+	intent, now := j.intent, w.Reconciler.Clock.Now()
 	var sendErr error
 	if delay, due := followUp(intent, state, wake, now); due {
 		sendErr = w.follow(ctx, &state, wake.Chain+1, now, delay)
 	}
-	if err := w.Records.SaveState(ctx, &state); err != nil || len(state.Outbox) == 0 {
+	if err := j.Checkpoint(ctx, &state); err != nil || len(state.Outbox) == 0 {
 		return errors.Join(sendErr, err)
 	}
 	if err := w.publish(ctx, intent, state.Outbox); err != nil {
@@ -169,7 +171,11 @@ func (w *Worker) publish(ctx context.Context, intent record.Intent, events []eve
 // forget removes a deleted route's records. Its history stays until it expires.
 func (w *Worker) forget(ctx context.Context, intent record.Intent, state record.State) error {
 	p := pass{Reconciler: w.Reconciler, job: Job{Stack: w.Stack}, route: intent.Route, state: state}
-	p.tell(event.Event{Kind: event.Deleted, By: intent.LeaveBy, Summary: "the route was deleted"})
+	summary := "the route was deleted"
+	if intent.Leave == plan.Keep {
+		summary += " with --keep, so its load balancers go on serving as they are"
+	}
+	p.tell(event.Event{Kind: event.Deleted, By: intent.LeaveBy, Summary: summary})
 	if err := w.publish(ctx, intent, p.state.Outbox); err != nil {
 		return err
 	}
@@ -178,19 +184,4 @@ func (w *Worker) forget(ctx context.Context, intent record.Intent, state record.
 		return err
 	}
 	return w.Records.DeleteIntent(ctx, intent)
-}
-
-// journal is a pass's line to the table.
-type journal struct {
-	records record.Records
-	intent  record.Intent
-}
-
-func (j journal) Current(ctx context.Context) (bool, error) {
-	intent, err := j.records.Intent(ctx, j.intent.Route.Name)
-	return intent.Rev == j.intent.Rev, err
-}
-
-func (j journal) Checkpoint(ctx context.Context, state *record.State) error {
-	return j.records.SaveState(ctx, state)
 }

@@ -1,7 +1,9 @@
 // Package record is what a stack stores about its routes, and the typed way to read and write it.
 //
 // Intent is written by whoever commands a route, and State only by its passes, so neither can
-// overwrite the other. Every record carries a format version.
+// overwrite the other. These are the types that the use cases work with. What the table holds has types of
+// its own (stored*.go), so that the core can change without changing the format, and carries the format's
+// number. Records of format 1 are converted as they are read (format1*.go).
 package record
 
 import (
@@ -10,91 +12,108 @@ import (
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/observe"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
 )
 
 // Format is the version of every record that this build writes.
-const Format = 1
+const Format = 2
 
 // Header is common to all records.
 type Header struct {
-	Format int `json:"format"`
+	// Format is the one that the record was last stored in.
+	Format int
 	// Rev is the stored revision, on which the next write is conditional. It is 0 for a new record.
-	Rev int64 `json:"-"`
+	Rev int64
 }
-
-func (h *Header) header() *Header { return h }
 
 // Intent is what operators want of a route.
 type Intent struct {
 	Header
 	// Born tells this route from an earlier, deleted one of the same name.
-	Born  time.Time   `json:"born"`
-	Route route.Route `json:"route"`
+	Born  time.Time
+	Route route.Route
 	// Leave is set once the route is to be deleted.
-	Leave   plan.Leave `json:"leave,omitempty"`
-	LeaveBy string     `json:"leave_by,omitempty"`
+	Leave   plan.Leave
+	LeaveBy string
 	// Commands are those that a pass may not have seen yet, and Seq the number of the last one.
-	Commands []rollout.Command `json:"commands,omitempty"`
-	Seq      int64             `json:"seq,omitempty"`
+	Commands []rollout.Command
+	Seq      int64
 	// Recent are digests of the latest messages' IDs, by which a repeat is known.
-	Recent []string `json:"recent,omitempty"`
+	Recent []string
 	// TrafficAt and PauseAt are the times of the newest commands about the weight and about
 	// pausing. An older message of the same kind is passed over.
-	TrafficAt time.Time `json:"traffic_at,omitzero"`
-	PauseAt   time.Time `json:"pause_at,omitzero"`
+	TrafficAt time.Time
+	PauseAt   time.Time
 }
 
 // State is what the passes know of a route.
 type State struct {
 	Header
-	Born time.Time `json:"born"`
-	Name string    `json:"name"`
+	Born time.Time
+	Name string
 	// Consumed is the Seq of the last command that Rollout reflects.
-	Consumed  int64               `json:"consumed,omitempty"`
-	Rollout   rollout.State       `json:"rollout,omitzero"`
-	Balancers map[string]Balancer `json:"load_balancers,omitempty"`
-	Consul    catalog.Marks       `json:"consul,omitempty"`
+	Consumed  int64
+	Rollout   rollout.State
+	Balancers map[string]Balancer
+	Consul    catalog.Marks
 	// Outbox holds events until the history and the notification queue have them, and Events counts
 	// all that there have been.
-	Outbox []event.Event `json:"outbox,omitempty"`
-	Events int64         `json:"events,omitempty"`
+	Outbox []event.Event
+	Events int64
 
 	// Report is how the last finished pass left things, and IntentRev the intent that it read.
-	Report    Report `json:"report,omitzero"`
-	IntentRev int64  `json:"intent_rev,omitempty"`
+	Report    Report
+	IntentRev int64
 	// PassedAt and SweptAt are when the last finished pass, and the last full one, began.
-	PassedAt time.Time `json:"passed_at,omitzero"`
-	SweptAt  time.Time `json:"swept_at,omitzero"`
+	PassedAt time.Time
+	SweptAt  time.Time
 	// FollowUpAt is when the pending follow-up is due.
-	FollowUpAt time.Time `json:"follow_up_at,omitzero"`
+	FollowUpAt time.Time
 	// PacedUntil runs ahead of the clock as passes are spent faster than they are allowed.
-	PacedUntil time.Time `json:"paced_until,omitzero"`
+	PacedUntil time.Time
 	// TroubleSince is when the route stopped making progress, and StuckAt when that was last told.
-	TroubleSince time.Time `json:"trouble_since,omitzero"`
-	StuckAt      time.Time `json:"stuck_at,omitzero"`
+	TroubleSince time.Time
+	StuckAt      time.Time
+	// LeavingSince is when a pass first saw that the route is to be deleted.
+	LeavingSince time.Time
 }
 
 // Balancer is what is remembered of one load balancer.
 type Balancer struct {
 	// Config is kept so that the load balancer can be let go of after it leaves the routes file.
-	Config route.LoadBalancer `json:"config"`
-	Memo   lb.Memo            `json:"memo,omitempty"`
-	Memory plan.Memory        `json:"memory,omitzero"`
+	Config route.LoadBalancer
+	Memo   lb.Memo
+	Memory observe.Memory
+	// KeepingSince is when the route began to let go of it, if it is to be left as it is.
+	KeepingSince time.Time
 }
 
 // For returns the state, or a fresh one if it belongs to an earlier route of the intent's name.
 func (s State) For(intent Intent) State {
-	if s.Born.Equal(intent.Born) && s.Name == intent.Route.Name {
-		return s
+	if !s.Born.Equal(intent.Born) || s.Name != intent.Route.Name {
+		return State{Header: s.Header, Born: intent.Born, Name: intent.Route.Name}
 	}
-	return State{Header: s.Header, Born: intent.Born, Name: intent.Route.Name}
+	if s.Format == 1 {
+		s.Rollout = withoutNewRelease(s.Rollout, intent.Route)
+	}
+	return s
 }
 
 // Stuck reports whether the route has been told of as stuck, and still is.
 func (s State) Stuck() bool { return !s.StuckAt.IsZero() }
+
+// Split reports whether both sides have traffic on some load balancer, or had when it was last read.
+func (s State) Split() bool {
+	for _, b := range s.Rollout.Balancers {
+		if b.Weight != nil && *b.Weight%100 != 0 {
+			return true
+		}
+	}
+	return s.Report.Split()
+}
 
 // Entry is one event of a route's history.
 type Entry struct {
@@ -105,21 +124,21 @@ type Entry struct {
 // Seen is when a route's webhook was last called.
 type Seen struct {
 	Header
-	Route string    `json:"route"`
-	At    time.Time `json:"at"`
+	Route string
+	At    time.Time
 }
 
 // Probe is the reconcile function's view of what it depends on, asked for by `doctor`.
 type Probe struct {
 	Header
-	At       time.Time `json:"at"`
-	Findings []Finding `json:"findings"`
+	At       time.Time
+	Findings []Finding
 }
 
 // Finding is one check's outcome. A failure's Detail has its remedy.
 type Finding struct {
-	Route  string `json:"route,omitempty"`
-	Check  string `json:"check"`
-	OK     bool   `json:"ok"`
-	Detail string `json:"detail"`
+	Route  string
+	Check  string
+	OK     bool
+	Detail string
 }

@@ -40,17 +40,17 @@ type Records struct{ Table Table }
 
 // Intent reads a route's intent.
 func (r Records) Intent(ctx context.Context, name string) (Intent, error) {
-	return get[Intent](ctx, r.Table, Key{Partition: intents, Name: name})
+	return get(ctx, r.Table, Key{Partition: intents, Name: name}, decodeIntent)
 }
 
 // Intents reads every route's intent, by name. It returns those that open, and an error for the rest.
 func (r Records) Intents(ctx context.Context) ([]Intent, error) {
-	return list[Intent](ctx, r.Table, intents, 0)
+	return list(ctx, r.Table, intents, 0, decodeIntent)
 }
 
 // SaveIntent writes an intent if nobody else has since it was read, and updates its Rev.
 func (r Records) SaveIntent(ctx context.Context, intent *Intent) error {
-	return put(ctx, r.Table, Key{Partition: intents, Name: intent.Route.Name}, intent)
+	return put(ctx, r.Table, Key{Partition: intents, Name: intent.Route.Name}, &intent.Header, storeIntent(*intent))
 }
 
 // DeleteIntent removes an intent if nobody has written it since it was read.
@@ -60,7 +60,7 @@ func (r Records) DeleteIntent(ctx context.Context, intent Intent) error {
 
 // State reads a route's state, which is the zero value before its first pass. See also State.For.
 func (r Records) State(ctx context.Context, name string) (State, error) {
-	state, err := get[State](ctx, r.Table, Key{Partition: states, Name: name})
+	state, err := get(ctx, r.Table, Key{Partition: states, Name: name}, decodeState)
 	if errors.Is(err, ErrNotFound) {
 		return State{}, nil
 	}
@@ -69,12 +69,12 @@ func (r Records) State(ctx context.Context, name string) (State, error) {
 
 // States reads every route's state, by name. It returns those that open, and an error for the rest.
 func (r Records) States(ctx context.Context) ([]State, error) {
-	return list[State](ctx, r.Table, states, 0)
+	return list(ctx, r.Table, states, 0, decodeState)
 }
 
 // SaveState writes a state if nobody else has since it was read, and updates its Rev.
 func (r Records) SaveState(ctx context.Context, state *State) error {
-	return put(ctx, r.Table, Key{Partition: states, Name: state.Name}, state)
+	return put(ctx, r.Table, Key{Partition: states, Name: state.Name}, &state.Header, storeState(*state))
 }
 
 // DeleteState removes a state if nobody has written it since it was read.
@@ -84,56 +84,51 @@ func (r Records) DeleteState(ctx context.Context, state State) error {
 
 // History reads a route's newest events, newest first. 0 reads them all, oldest first.
 func (r Records) History(ctx context.Context, name string, newest int) ([]Entry, error) {
-	return list[Entry](ctx, r.Table, history+name, newest)
+	return list(ctx, r.Table, history+name, newest, decodeEntry)
 }
 
 // AddHistory stores an event. Storing it again changes nothing.
 func (r Records) AddHistory(ctx context.Context, e event.Event) error {
-	return set(ctx, r.Table, Key{Partition: history + e.Route, Name: e.ID}, &Entry{Event: e}, e.At.Add(historyLife))
+	return set(ctx, r.Table, Key{Partition: history + e.Route, Name: e.ID}, storedEntry{current, storedEvent(e)}, e.At.Add(historyLife))
 }
 
 // Seen reads when a route's webhook was last called.
 func (r Records) Seen(ctx context.Context, name string) (Seen, error) {
-	return get[Seen](ctx, r.Table, Key{Partition: seen, Name: name})
+	return get(ctx, r.Table, Key{Partition: seen, Name: name}, decodeSeen)
 }
 
 // SetSeen stores when a route's webhook was last called.
 func (r Records) SetSeen(ctx context.Context, name string, at time.Time) error {
-	return set(ctx, r.Table, Key{Partition: seen, Name: name}, &Seen{Route: name, At: at}, at.Add(historyLife))
+	return set(ctx, r.Table, Key{Partition: seen, Name: name}, storedSeen{current, name, at}, at.Add(historyLife))
 }
 
 // Probe reads a probe's answer.
 func (r Records) Probe(ctx context.Context, id string) (Probe, error) {
-	return get[Probe](ctx, r.Table, Key{Partition: probes, Name: id})
+	return get(ctx, r.Table, Key{Partition: probes, Name: id}, decodeProbe)
 }
 
 // SetProbe stores a probe's answer.
 func (r Records) SetProbe(ctx context.Context, id string, probe Probe) error {
-	return set(ctx, r.Table, Key{Partition: probes, Name: id}, &probe, probe.At.Add(probeLife))
+	return set(ctx, r.Table, Key{Partition: probes, Name: id}, storeProbe(probe), probe.At.Add(probeLife))
 }
 
-type headed interface{ header() *Header }
+// decoder opens the body of one kind of record, whose format is not newer than this build's.
+type decoder[T any] func(header Header, body []byte) (T, error)
 
-// pointer is a pointer to a record.
-type pointer[T any] interface {
-	*T
-	headed
-}
-
-func get[T any, P pointer[T]](ctx context.Context, table Table, key Key) (T, error) {
+func get[T any](ctx context.Context, table Table, key Key, decode decoder[T]) (T, error) {
 	item, err := table.Get(ctx, key)
 	if err != nil {
 		var none T
 		return none, err
 	}
-	return decode[T, P](item)
+	return open(item, decode)
 }
 
-func list[T any, P pointer[T]](ctx context.Context, table Table, partition string, newest int) ([]T, error) {
+func list[T any](ctx context.Context, table Table, partition string, newest int, decode decoder[T]) ([]T, error) {
 	items, err := table.List(ctx, partition, newest)
 	records := make([]T, 0, len(items))
 	for _, item := range items {
-		if record, broken := decode[T, P](item); broken != nil {
+		if record, broken := open(item, decode); broken != nil {
 			err = errors.Join(err, broken)
 		} else {
 			records = append(records, record)
@@ -142,43 +137,39 @@ func list[T any, P pointer[T]](ctx context.Context, table Table, partition strin
 	return records, err
 }
 
-func decode[T any, P pointer[T]](item Item) (T, error) {
+func open[T any](item Item, decode decoder[T]) (T, error) {
 	var record, none T
-	err := json.Unmarshal(item.Body, &record)
-	header := P(&record).header()
-	switch {
-	case header.Format > Format:
+	var header storedHeader
+	err := json.Unmarshal(item.Body, &header)
+	if header.Format > Format {
 		return none, fmt.Errorf("the %s record of %q has format %d, and this build reads up to %d; upgrade canarysync", item.Partition, item.Name, header.Format, Format)
-	case err != nil:
+	}
+	if err == nil {
+		record, err = decode(Header{Format: header.Format, Rev: item.Rev}, item.Body)
+	}
+	if err != nil {
 		return none, fmt.Errorf("the %s record of %q is damaged (%w); restore it by point-in-time recovery, or delete it", item.Partition, item.Name, err)
 	}
-	header.Rev = item.Rev
 	return record, nil
 }
 
-func encode(key Key, record headed) (Item, error) {
-	record.header().Format = Format
-	body, err := json.Marshal(record)
-	return Item{Key: key, Rev: record.header().Rev, Body: body}, err
-}
-
-func put(ctx context.Context, table Table, key Key, record headed) error {
-	item, err := encode(key, record)
+// put stores a record if it is still at the header's revision, and brings the header up to date.
+func put(ctx context.Context, table Table, key Key, header *Header, stored any) error {
+	body, err := json.Marshal(stored)
 	if err != nil {
 		return err
 	}
-	rev, err := table.Put(ctx, item)
+	rev, err := table.Put(ctx, Item{Key: key, Rev: header.Rev, Body: body})
 	if err == nil {
-		record.header().Rev = rev
+		*header = Header{Format: Format, Rev: rev}
 	}
 	return err
 }
 
-func set(ctx context.Context, table Table, key Key, record headed, expires time.Time) error {
-	item, err := encode(key, record)
+func set(ctx context.Context, table Table, key Key, stored any, expires time.Time) error {
+	body, err := json.Marshal(stored)
 	if err != nil {
 		return err
 	}
-	item.Expires = expires.Unix()
-	return table.Set(ctx, item)
+	return table.Set(ctx, Item{Key: key, Body: body, Expires: expires.Unix()})
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"canarysync/internal/core/lb"
@@ -11,37 +12,66 @@ import (
 // Version is one value of version_meta that instances carry.
 type Version struct {
 	Name string
-	// Eligible is true if at least one instance could be a target.
-	Eligible bool
-	created  uint64
+	// Instances counts them whatever their health. Eligible is true if at least one could be a target.
+	Instances int
+	Eligible  bool
+	// elders is the most versions that were registered before this one in any one datacenter.
+	elders int
 }
 
 // Census lists the registered versions, oldest first. known is false where some may be missing.
+// Raft indexes order versions within a datacenter only. Where they do not, the larger comes first.
 func Census(r route.Route, answers Answers) (versions []Version, known bool) {
 	known = true
-	at := map[string]int{}
+	byName := map[string]Version{}
 	for _, dc := range AllDatacenters(r) {
-		answer := answers[query(r.Consul, serviceOf(r.Consul, nil), dc, r.Consul.Filter)]
-		known = known && answer.Doubt == ""
-		for i := range answer.Instances {
-			instance := &answer.Instances[i]
-			name := versionOf(r.Consul, instance)
-			if name == "" {
-				continue
-			}
-			if _, ok := at[name]; !ok {
-				at[name] = len(versions)
-				versions = append(versions, Version{Name: name, created: instance.Created})
-			}
-			v := &versions[at[name]]
-			v.created = min(v.created, instance.Created)
-			v.Eligible = v.Eligible || standing(r.Consul, instance) == Eligible
+		for _, service := range services(r.Consul) {
+			answer := answers[query(r.Consul, service, dc, r.Consul.Filter)]
+			known = known && answer.Doubt == ""
+			tally(r.Consul, answer.Instances, byName)
 		}
 	}
-	slices.SortFunc(versions, func(a, b Version) int {
-		return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.Name, b.Name))
+	return slices.SortedFunc(maps.Values(byName), func(a, b Version) int {
+		return cmp.Or(cmp.Compare(a.elders, b.elders), cmp.Compare(b.Instances, a.Instances), cmp.Compare(a.Name, b.Name))
+	}), known
+}
+
+// tally adds one datacenter's instances to their versions.
+func tally(c route.Consul, instances []Instance, byName map[string]Version) {
+	created := map[string]uint64{}
+	for i := range instances {
+		name := versionOf(c, &instances[i])
+		if name == "" {
+			continue
+		}
+		if first, seen := created[name]; !seen || instances[i].Created < first {
+			created[name] = instances[i].Created
+		}
+		v := byName[name]
+		v.Name, v.Instances, v.Eligible = name, v.Instances+1, v.Eligible || standing(c, &instances[i]) == Eligible
+		byName[name] = v
+	}
+	oldestFirst := slices.SortedFunc(maps.Keys(created), func(a, b string) int {
+		return cmp.Or(cmp.Compare(created[a], created[b]), cmp.Compare(a, b))
 	})
-	return versions, known
+	for elders, name := range oldestFirst {
+		v := byName[name]
+		v.elders = max(v.elders, elders)
+		byName[name] = v
+	}
+}
+
+// Versions lists the versions that a pool's instances carry, the most common first.
+func (p Pool) Versions(c route.Consul) []string {
+	counts := map[string]int{}
+	for _, app := range p.Apps {
+		if name := versionOf(c, app.Instance); name != "" {
+			counts[name]++
+		}
+	}
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+	})
 }
 
 // VersionIn returns the version that most of a group's members run, or "" if none is known. It is
@@ -51,17 +81,20 @@ func VersionIn(r route.Route, answers Answers, group lb.Group) string {
 	for _, m := range group.Members {
 		members[m.Target] = m.Health != lb.Draining
 	}
-	counts, best := map[string]int{}, ""
+	counts := map[string]int{}
 	for _, q := range Queries(r) {
 		instances := answers[q].Instances
 		for i := range instances {
-			name := versionOf(r.Consul, &instances[i])
-			if target, err := targetOf(r.Consul, group.Accepts, &instances[i]); err != nil || name == "" || !members[target] {
-				continue
+			if target, err := targetOf(r.Consul, group.Accepts, &instances[i]); err == nil && members[target] {
+				counts[versionOf(r.Consul, &instances[i])]++
 			}
-			if counts[name]++; counts[name] > counts[best] {
-				best = name
-			}
+		}
+	}
+	oldestFirst, _ := Census(r, answers)
+	best, most := "", 0
+	for _, v := range oldestFirst {
+		if counts[v.Name] > most {
+			best, most = v.Name, counts[v.Name]
 		}
 	}
 	return best

@@ -15,8 +15,8 @@ type Marks map[string]Mark
 
 // Mark is the last index that a service was read at, and when one was last seen to fall.
 type Mark struct {
-	Index   uint64    `json:"index,omitempty"`
-	Rewound time.Time `json:"rewound,omitzero"`
+	Index   uint64
+	Rewound time.Time
 }
 
 // Observe returns the marks to keep, and the answers with those in doubt that agents may not have

@@ -19,27 +19,31 @@ type sorter struct {
 func (s sorter) sort() Sides {
 	var sides Sides
 	for _, service := range services(s.c) {
-		answer := s.answers[query(s.c, service, s.dc, s.c.Filter)]
-		green, blue := s.matcher(s.c.Green, service, answer), s.matcher(s.c.Blue, service, answer)
-		doubt := cmp.Or(answer.Doubt, green.doubt, blue.doubt)
-		if green.applies {
-			sides.Green.Doubt = cmp.Or(sides.Green.Doubt, doubt)
-		}
-		if blue.applies {
-			sides.Blue.Doubt = cmp.Or(sides.Blue.Doubt, doubt)
-		}
-		for i := range answer.Instances {
-			instance := &answer.Instances[i]
-			pool := pick(&sides, green, blue, instance)
-			if s.c.SidesByVersion() {
-				pool = s.byVersion(&sides, instance)
-			}
-			if pool != nil {
-				pool.Apps = append(pool.Apps, Candidate{instance, standing(s.c, instance)})
-			}
-		}
+		s.sortService(&sides, service)
 	}
 	return sides
+}
+
+func (s sorter) sortService(sides *Sides, service string) {
+	answer := s.answers[query(s.c, service, s.dc, s.c.Filter)]
+	green, blue := s.matcher(s.c.Green, service, answer), s.matcher(s.c.Blue, service, answer)
+	doubt := cmp.Or(answer.Doubt, green.doubt, blue.doubt)
+	if green.applies {
+		sides.Green.Doubt = cmp.Or(sides.Green.Doubt, doubt)
+	}
+	if blue.applies {
+		sides.Blue.Doubt = cmp.Or(sides.Blue.Doubt, doubt)
+	}
+	for i := range answer.Instances {
+		instance := &answer.Instances[i]
+		pool := pick(sides, green, blue, instance)
+		if s.c.SidesByVersion() {
+			pool = s.byVersion(sides, instance)
+		}
+		if pool != nil {
+			pool.Apps = append(pool.Apps, Candidate{Instance: instance, Standing: standing(s.c, instance)})
+		}
+	}
 }
 
 // pick returns an instance's side, or nil where it has none or a filter's answer is in doubt.

@@ -20,12 +20,16 @@ const (
 	Eligible Standing = iota
 	Failing
 	InMaintenance
+	// Absent is the standing of a target that is none of the side's instances.
+	Absent
 )
 
 // Candidate is an instance that belongs to a side.
 type Candidate struct {
 	*Instance
 	Standing Standing
+	// Doubted is true where the answer of the instance's own datacenter cannot be relied on.
+	Doubted bool
 }
 
 // Pool is one side's instances, as far as they are known.
@@ -58,18 +62,7 @@ func (s *Sides) Of(side lb.Side) *Pool {
 func (s *Sides) Doubt() string { return cmp.Or(s.Green.Doubt, s.Blue.Doubt) }
 
 // Versions is the version_meta value that each side follows. An empty one has no instances.
-type Versions struct {
-	Blue  string `json:"blue,omitempty"`
-	Green string `json:"green,omitempty"`
-}
-
-// Of points at one side's version.
-func (v *Versions) Of(side lb.Side) *string {
-	if side == lb.Blue {
-		return &v.Blue
-	}
-	return &v.Green
-}
+type Versions = lb.BySide[string]
 
 // Datacenters returns those that feed one load balancer. The empty name is the agent's own.
 func Datacenters(r route.Route, b route.LoadBalancer) []string {
@@ -141,23 +134,30 @@ func Resolve(r route.Route, datacenters []string, answers Answers, versions Vers
 	for _, dc := range datacenters {
 		apps := sorter{c: c, dc: dc, answers: answers, versions: versions}.sort()
 		sides.Unversioned = append(sides.Unversioned, apps.Unversioned...)
-		for _, side := range []lb.Side{lb.Blue, lb.Green} {
-			pool, found := sides.Of(side), apps.Of(side)
-			if !pool.Fed {
-				continue
+		for _, side := range lb.Sides {
+			if pool := sides.Of(side); pool.Fed {
+				pool.add(c, *apps.Of(side), answers[gatewayQuery(c, dc)])
 			}
-			pool.Doubt = cmp.Or(pool.Doubt, found.Doubt)
-			pool.Apps = append(pool.Apps, found.Apps...)
-			if c.ServiceKind == "" {
-				pool.Candidates = pool.Apps
-				continue
-			}
-			gateways := answers[gatewayQuery(c, dc)]
-			pool.Doubt = cmp.Or(pool.Doubt, gateways.Doubt)
-			pool.Candidates = append(pool.Candidates, fronting(c, gateways.Instances, found.Apps)...)
 		}
 	}
 	return sides
+}
+
+// add takes in one datacenter's instances, or the gateways in front of them.
+func (p *Pool) add(c route.Consul, found Pool, gateways Answer) {
+	doubt, candidates := found.Doubt, found.Apps
+	if c.ServiceKind != "" {
+		doubt, candidates = cmp.Or(doubt, gateways.Doubt), fronting(c, gateways.Instances, found.Apps)
+	}
+	for i := range candidates {
+		candidates[i].Doubted = doubt != ""
+	}
+	p.Doubt, p.Apps = cmp.Or(p.Doubt, doubt), append(p.Apps, found.Apps...)
+	if c.ServiceKind == "" {
+		p.Candidates = p.Apps
+	} else {
+		p.Candidates = append(p.Candidates, candidates...)
+	}
 }
 
 // fronting returns the gateways of one datacenter, which stand no better than the application's
@@ -170,7 +170,7 @@ func fronting(c route.Consul, gateways []Instance, apps []Candidate) []Candidate
 	var found []Candidate
 	for i := range gateways {
 		if g := &gateways[i]; g.Kind == c.ServiceKind {
-			found = append(found, Candidate{g, max(standing(c, g), best)})
+			found = append(found, Candidate{Instance: g, Standing: max(standing(c, g), best)})
 		}
 	}
 	return found

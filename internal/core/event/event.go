@@ -16,12 +16,15 @@ const (
 	Rollback  Kind = "rolled_back"
 	Failover  Kind = "failover"
 	Stuck     Kind = "stuck"
-	Recovered Kind = "recovered" // the end of Stuck
+	Degraded  Kind = "degraded"
+	Recovered Kind = "recovered" // the end of Stuck or Degraded
 )
 
 // The kinds that only the history holds.
 const (
 	Command Kind = "command"
+	Ignored Kind = "ignored" // a command that was not carried out
+	Aborted Kind = "aborted" // traffic is to go back; Rollback follows once it has
 	Weight  Kind = "weight"
 	Verdict Kind = "verdict"
 	Repair  Kind = "repair"
@@ -31,7 +34,7 @@ const (
 // Notifies reports whether events of this kind are sent as notifications.
 func (k Kind) Notifies() bool {
 	switch k {
-	case Started, Stepped, Approval, Promoted, Rollback, Failover, Stuck, Recovered:
+	case Started, Stepped, Approval, Promoted, Rollback, Failover, Stuck, Degraded, Recovered:
 		return true
 	}
 	return false
@@ -47,10 +50,18 @@ type Event struct {
 	Kind  Kind      `json:"kind"`
 	// Summary is one sentence for people.
 	Summary string `json:"summary"`
+	// NextStep is what an operator should do about it.
+	NextStep string `json:"next_step,omitempty"`
+	// Ends is the kind that a Recovered event ends.
+	Ends Kind `json:"ends,omitempty"`
 	// By is who or what caused it.
 	By           string `json:"by,omitempty"`
 	LoadBalancer string `json:"load_balancer,omitempty"`
+	Region       string `json:"region,omitempty"`
+	// GreenWeight is the live one, with the sides' versions at that moment. In a command it is the one asked for.
 	GreenWeight  *int   `json:"green_weight,omitempty"`
+	BlueVersion  string `json:"blue_version,omitempty"`
+	GreenVersion string `json:"green_version,omitempty"`
 	Release      int    `json:"release,omitempty"`
 	Version      string `json:"version,omitempty"`
 	// Figures are the measurements behind it, one line each.

@@ -27,19 +27,24 @@ func (e ErrorRate) Judge(windows []Window, span Span) Result {
 	burst := burstRatio(between(windows, span.From(), span.End))
 	release := between(windows, span.Start, span.End)
 	if evidence, shownBy := over(release, e.ceiling(), burst); evidence >= math.Log(overOdds) {
-		seen, _ := totals(shownBy)
+		seen, old := totals(shownBy)
 		return failed("%s on the new side from %s to %s, over the limit of %g%%", seen,
-			shownBy[0].Start.UTC().Format("15:04"), shownBy[len(shownBy)-1].Start.UTC().Add(time.Minute).Format("15:04 MST"), e.MaxPercent)
+			shownBy[0].Start.UTC().Format("15:04"), shownBy[len(shownBy)-1].Start.UTC().Add(time.Minute).Format("15:04 MST"), e.MaxPercent).with(e.figure(seen, old))
 	}
 	if worse(release, e.MaxRatio, burst) >= math.Log(worseOdds) {
 		split := slices.DeleteFunc(slices.Clone(release), func(w Window) bool { return w.New.Requests == 0 || w.Old.Requests == 0 })
 		seen, old := totals(split)
-		return failed("%s on the new side against %s on the old: more than chance explains at max_ratio %g", seen, old, e.MaxRatio)
+		return failed("%s on the new side against %s on the old: more than chance explains at max_ratio %g", seen, old, e.MaxRatio).with(e.figure(seen, old))
 	}
 	if !span.Held() {
 		return span.Waiting()
 	}
-	return e.judgeStep(between(release, span.Step, span.End), span, burst)
+	step := between(release, span.Step, span.End)
+	return e.judgeStep(step, span, burst).with(e.figure(totals(step)))
+}
+
+func (e ErrorRate) figure(seen, old Counts) Figure {
+	return Figure{Value: measured(100 * seen.Errors / seen.Requests), Max: &e.MaxPercent, Unit: Percent, New: seen, Old: old}
 }
 
 // ceiling stays short of 1, where the logarithms end.

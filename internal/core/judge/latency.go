@@ -40,30 +40,39 @@ func (l Latency) Judge(timings []Timing, span Span) Result {
 	samples, _ := l.samples(release)
 	if slow := l.slow(samples); len(slow) >= slowToFail {
 		return failed("p%g was over the limit of %s in %d of the last %d samples, most recently %s in %s",
-			l.Percentile, seconds(l.Max), len(slow), len(samples), seconds(slow[0].worst), count(slow[0].responses, "response"))
+			l.Percentile, seconds(l.Max), len(slow), len(samples), seconds(slow[0].worst), count(slow[0].responses, "response")).with(l.figure(slow[0]))
 	}
 	if !span.Held() {
 		return span.Waiting()
 	}
-	step := between(release, span.Step, span.End)
+	return l.judgeStep(between(release, span.Step, span.End), span)
+}
+
+func (l Latency) judgeStep(step []Timing, span Span) Result {
 	samples, rest := l.samples(step)
 	if len(samples) == 0 {
+		tooFew := Figure{Max: &l.Max, Unit: Seconds, New: Counts{Requests: rest.responses}}
 		return lacking("too little traffic so far: %s timed in this step; %.0f are needed to measure p%g. %s",
-			count(rest.responses, "response"), l.sampleSize(), l.Percentile, waysToRelease("a lower percentile"))
+			count(rest.responses, "response"), l.sampleSize(), l.Percentile, waysToRelease("a lower percentile")).with(tooFew)
 	}
 	if !span.isFresh(step[len(step)-1].Start) {
-		return stale("response times")
+		return stale("response times").with(l.figure(samples[0]))
 	}
 	if slow := l.slow(samples); l.isSlow(samples[0]) || 2*len(slow) >= len(samples) {
 		return lacking("p%g was %s, over the limit of %s, in %d of this step's last %d samples; waiting to see whether it lasts (%d of %d fail the check)",
-			l.Percentile, seconds(slow[0].worst), seconds(l.Max), len(slow), len(samples), slowToFail, samplesKept)
+			l.Percentile, seconds(slow[0].worst), seconds(l.Max), len(slow), len(samples), slowToFail, samplesKept).with(l.figure(slow[0]))
 	}
 	if samples[0].late > 0 {
 		return passed("p%g is within the limit of %s over the last %s, though one quiet minute's was %s",
-			l.Percentile, seconds(l.Max), count(samples[0].responses, "response"), seconds(samples[0].worst))
+			l.Percentile, seconds(l.Max), count(samples[0].responses, "response"), seconds(samples[0].worst)).with(l.figure(samples[0]))
 	}
 	return passed("p%g is at most %s over the last %s, within the limit of %s",
-		l.Percentile, seconds(samples[0].worst), count(samples[0].responses, "response"), seconds(l.Max))
+		l.Percentile, seconds(samples[0].worst), count(samples[0].responses, "response"), seconds(l.Max)).with(l.figure(samples[0]))
+}
+
+// figure gives the percentile of a sample's slowest minute.
+func (l Latency) figure(s sample) Figure {
+	return Figure{Value: measured(s.worst), Max: &l.Max, Unit: Seconds, New: Counts{Requests: s.responses}}
 }
 
 // tail is how many of n responses may take longer than the limit, rid of floating-point dust.

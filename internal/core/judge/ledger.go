@@ -10,16 +10,16 @@ import "time"
 // can be counted twice. A lost ledger costs one read.
 type Ledger struct {
 	// Readings has one entry for each load balancer.
-	Readings []Reading `json:"readings,omitempty"`
+	Readings []Reading
 }
 
 // Reading is the verdicts on one load balancer's traffic.
 type Reading struct {
 	// Key is a digest of what was asked: the groups, the checks and the release's start.
-	Key string `json:"key"`
+	Key string
 	// Step and End are those of the Span that was judged.
-	Step time.Time `json:"step,omitzero"`
-	End  time.Time `json:"end"`
+	Step time.Time
+	End  time.Time
 	// Results has one entry for each error_rate and latency check, in their order.
-	Results []Result `json:"results"`
+	Results []Result
 }

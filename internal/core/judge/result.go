@@ -18,15 +18,21 @@ const (
 
 // Result is one check's verdict.
 type Result struct {
-	Check   string  `json:"check"`
-	Verdict Verdict `json:"verdict"`
+	Check   string
+	Verdict Verdict
 	// Detail gives the figures and, when evidence is lacking, the cause and what to do.
-	Detail string `json:"detail"`
+	Detail string
+	// Figures are the numbers in Detail, one for each source. There is none for a source that was not read.
+	Figures []Figure
 }
 
 // Worst is the verdict on a whole made of parts: any failure fails it, and it passes only when there
-// are parts and all pass. The detail is that of the parts which decided it.
+// are parts and all pass. The detail is that of the parts which decided it, and the figures are of all.
 func Worst(parts []Result) Result {
+	var figures []Figure
+	for _, part := range parts {
+		figures = append(figures, part.Figures...)
+	}
 	for _, verdict := range []Verdict{Fail, Lacking, Pass} {
 		var details []string
 		for _, part := range parts {
@@ -35,7 +41,7 @@ func Worst(parts []Result) Result {
 			}
 		}
 		if len(details) > 0 {
-			return Result{Verdict: verdict, Detail: strings.Join(details, "; ")}
+			return Result{Verdict: verdict, Detail: strings.Join(details, "; "), Figures: figures}
 		}
 	}
 	return lacking("there is nothing to measure; check the route's load balancers and this check's keys")

@@ -9,11 +9,12 @@ import (
 
 // Alarm judges one CloudWatch alarm by its state, which is empty where there is no such alarm.
 func Alarm(name, state, reason string) Result {
+	firing := func(n float64) Figure { return Figure{Source: name, Value: &n, Max: new(0.0), Unit: Alarms} }
 	switch state {
 	case "OK":
-		return passed("%q is OK", name)
+		return passed("%q is OK", name).with(firing(0))
 	case "ALARM":
-		return failed("%q is in ALARM: %.300q", name, reason)
+		return failed("%q is in ALARM: %.300q", name, reason).with(firing(1))
 	case "":
 		return lacking("there is no alarm %q; check its spelling and case, or give its ARN if it is in another region or account", name)
 	}
@@ -29,6 +30,10 @@ type Limits struct{ Min, Max *float64 }
 // Judge fails a value outside the limits at any time, and passes one inside them once the step has
 // held for a minute. hold is zero while the weight is still moving.
 func (l Limits) Judge(value float64, hold, now time.Time) Result {
+	return l.judge(value, hold, now).with(Figure{Value: measured(value), Min: l.Min, Max: l.Max, Unit: Number})
+}
+
+func (l Limits) judge(value float64, hold, now time.Time) Result {
 	switch {
 	case math.IsNaN(value) || math.IsInf(value, 0):
 		return lacking("the query gives %g, as dividing by no traffic does; check that its series have data for the new side", value)

@@ -34,23 +34,25 @@ const (
 
 // Op is one write.
 type Op struct {
-	Verb     Verb     `json:"verb"`
-	Resource string   `json:"resource"` // a Resource.Key
-	Label    string   `json:"label"`
-	Changes  []Change `json:"changes,omitempty"`
-	Targets  []Target `json:"targets,omitempty"`
-	Forward  *Forward `json:"forward,omitempty"`
+	Verb     Verb
+	Resource string // a Resource.Key
+	Label    string
+	Changes  []Change
+	Targets  []Target
+	Forward  *Forward
 	// NodeMeta holds the Consul node meta behind each target to register, for clouds that need to
 	// know a target's machine or zone.
-	NodeMeta map[Target]map[string]string `json:"-"`
+	NodeMeta map[Target]map[string]string
 	// Why is the reason, for people.
-	Why string `json:"why,omitempty"`
+	Why string
 	// New marks a shift that creates its rule.
-	New bool `json:"new,omitempty"`
+	New bool
 	// Raise marks a shift that gives a side more traffic and is neither an abort nor a failover.
-	Raise bool `json:"-"`
+	Raise bool
+	// Urgent marks a write that an abort or a failover needs. It goes ahead even if the table fails.
+	Urgent bool
 	// Claim marks the write that makes a resource the route's. If it fails, nothing else may touch it.
-	Claim bool `json:"-"`
+	Claim bool
 }
 
 // Session is one pass's dealings with one load balancer. It is not for concurrent use.

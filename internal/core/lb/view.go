@@ -6,6 +6,7 @@
 package lb
 
 import (
+	"cmp"
 	"encoding/json"
 	"net"
 	"strconv"
@@ -40,15 +41,15 @@ func (s Side) Share(green int) int {
 
 // Owner is whose a resource is. Stack is empty for a route that the CLI syncs without one.
 type Owner struct {
-	Route string `json:"route,omitempty"`
-	Stack string `json:"stack,omitempty"`
+	Route string
+	Stack string
 }
 
 // Target is a member's identity: an IP address in canonical form or an instance ID, and a port
 // (0 where the load balancer has none).
 type Target struct {
-	ID   string `json:"id"`
-	Port int    `json:"port,omitempty"`
+	ID   string
+	Port int
 }
 
 func (t Target) String() string {
@@ -56,6 +57,11 @@ func (t Target) String() string {
 		return t.ID
 	}
 	return net.JoinHostPort(t.ID, strconv.Itoa(t.Port))
+}
+
+// Compare orders targets by address, then port.
+func (t Target) Compare(other Target) int {
+	return cmp.Or(cmp.Compare(t.ID, other.ID), cmp.Compare(t.Port, other.Port))
 }
 
 // Health is what the load balancer says of a member.
@@ -105,10 +111,10 @@ type Accepts struct {
 // Change is one setting or tag that differs from the routes file. An empty To removes a tag, unless
 // Set says that the empty value is meant.
 type Change struct {
-	Key  string `json:"key"`
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
-	Set  bool   `json:"set,omitempty"`
+	Key  string
+	From string
+	To   string
+	Set  bool
 }
 
 // Resource is anything that a route creates, feeds, weights or tags.
@@ -154,19 +160,19 @@ type Group struct {
 
 // Share is a group's place in a forward action.
 type Share struct {
-	Group  string `json:"group"` // a Resource.Key
-	Weight int    `json:"weight"`
+	Group  string // a Resource.Key
+	Weight int
 }
 
 // Forward is where a rule sends its traffic.
 type Forward struct {
 	// Shares are relative. A group that is alone in the action reads as weight 100.
-	Shares []Share `json:"shares"`
+	Shares []Share
 	// Sticky is how long a client stays with its group; 0 is off. Where the cloud takes no
 	// duration, the adapter reports the routes file's while stickiness is on.
-	Sticky time.Duration `json:"sticky,omitempty"`
+	Sticky time.Duration
 	// Parked is true while a created rule matches no real request.
-	Parked bool `json:"parked,omitempty"`
+	Parked bool
 }
 
 // Rule is what holds the weights: a listener rule, a listener's default action, a URL map.

@@ -1,123 +1,94 @@
 package plan
 
 import (
-	"slices"
-	"strings"
-
-	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/observe"
 )
 
-// resources plans the groups' and the rule's existence, marks and settings. A target's stickiness
-// needs the rule's, so group settings follow a shift that turns stickiness on.
-func (b *balancer) resources(shift *lb.Op) (before, after []lb.Op) {
-	var wanted []lb.Resource
-	for _, g := range b.groups {
-		if !g.Retired {
-			wanted = append(wanted, g.Resource)
-		}
+// setUp proposes the groups' and the rule's existence, owner tags and settings. A rule is created by its
+// first shift.
+func (s *situation) setUp() (writes []write) {
+	for _, r := range s.Managed() {
+		writes = append(writes, s.converge(r)...)
 	}
-	// A rule is created by its first shift.
-	if rule := b.View.Rule; rule != nil && rule.Exists() {
-		wanted = append(wanted, rule.Resource)
-	}
-	turnsSticky := shift != nil && shift.Forward.Sticky > 0 && !b.sticky()
-	for _, r := range wanted {
-		for _, op := range b.converge(r) {
-			if op.Verb == lb.Configure && turnsSticky {
-				after = append(after, op)
-			} else {
-				before = append(before, op)
-			}
-		}
-	}
-	b.watchSettings(slices.Concat(before, after))
-	return before, after
+	return writes
 }
 
-// converge returns the writes that bring one resource to the routes file. Marks come first, because
-// the right to change a resource depends on them.
-func (b *balancer) converge(r lb.Resource) []lb.Op {
-	if !r.Exists() {
-		return []lb.Op{{Verb: lb.Create, Resource: r.Key, Label: r.Label, Changes: r.Settings, Claim: true}}
+// converge brings one resource to the routes file. Tags come first, because the right to change a
+// resource depends on them.
+func (s *situation) converge(r lb.Resource) (writes []write) {
+	add := func(verb lb.Verb, changes []lb.Change, claim bool) {
+		w := on(verb, r)
+		w.Changes, w.Claim = changes, claim
+		writes = append(writes, w)
 	}
-	var ops []lb.Op
+	if !r.Exists() {
+		add(lb.Create, r.Settings, true)
+		return writes
+	}
 	if len(r.Tags) > 0 {
-		ops = append(ops, lb.Op{Verb: lb.Tag, Resource: r.Key, Label: r.Label, Changes: r.Tags, Claim: r.Owner != b.in.Owner})
+		add(lb.Tag, r.Tags, r.Owner != s.facts.Owner)
 	}
 	if len(r.Settings) > 0 {
-		ops = append(ops, lb.Op{Verb: lb.Configure, Resource: r.Key, Label: r.Label, Changes: r.Settings})
+		add(lb.Configure, r.Settings, false)
 	}
-	return ops
-}
-
-// watchSettings reports drift: a difference from a definition that the load balancer once matched.
-func (b *balancer) watchSettings(ops []lb.Op) {
-	if len(ops) == 0 {
-		if b.View.Full {
-			b.mem.Fingerprint = b.in.Fingerprint
-		}
-		return
-	}
-	if b.mem.Fingerprint != "" && b.mem.Fingerprint == b.in.Fingerprint {
-		for _, op := range ops {
-			if op.Verb == lb.Create {
-				b.record(event.Repair, "drift", nil, "%s had been deleted outside canarysync, and is created again", op.Label)
-				continue
-			}
-			var keys []string
-			for _, change := range op.Changes {
-				keys = append(keys, change.Key)
-			}
-			b.record(event.Repair, "drift", nil, "%s had been changed outside canarysync, and is put back: %s", op.Label, strings.Join(keys, ", "))
-		}
-	}
-	b.mem.Fingerprint = ""
+	return writes
 }
 
 // extras come after the shift, since a preview copies the rule and needs its group.
-func (b *balancer) extras() []lb.Op {
-	var ops []lb.Op
-	for _, r := range b.View.Extras {
+func (s *situation) extras() (writes []write) {
+	for _, r := range s.View.Extras {
 		if r.Retired {
-			ops = append(ops, discard(r))
+			writes = append(writes, discard(r))
 		} else {
-			ops = append(ops, b.converge(r)...)
+			writes = append(writes, s.converge(r)...)
 		}
 	}
-	return ops
+	return writes
 }
 
-// retire removes the groups that the routes file no longer asks for.
-func (b *balancer) retire() []lb.Op {
-	var ops []lb.Op
-	for _, g := range b.groups {
-		switch {
-		case !g.Retired:
-		case g.attached && g == b.sides[g.Side].carrier:
-			level, why := b.sides[g.Side].current.unfit(max(b.limits.MinHealthy, min(g.healthy, g.eligible)))
-			b.note(level, ruleOrder, "%s stays in use until what replaces it is as healthy: %s", g.Label, why)
-		case !g.attached && b.drained(g):
-			ops = append(ops, discard(g.Resource))
+// retire proposes to let go of the groups that neither the routes file nor the forward action names.
+func (s *situation) retire() (writes []write) {
+	for _, g := range s.Groups {
+		if g.Retired && !g.Attached {
+			writes = append(writes, discardGroup(g))
 		}
 	}
-	return ops
-}
-
-// drained reports whether a group outside the forward action may go, and notes the wait if not.
-func (b *balancer) drained(g *group) bool {
-	until := g.mem.OutSince.Add(b.settle)
-	if g.Created && len(g.members) > 0 && b.in.Now.Before(until) {
-		b.noteUntil(until, ruleFloor, "%s is deleted once it has been out of use for %s (settle)", g.Label, b.settle)
-		return false
-	}
-	return true
+	return writes
 }
 
 // discard deletes only what the route created (rule 7).
-func discard(r lb.Resource) lb.Op {
+func discard(r lb.Resource) write {
 	if r.Created {
-		return lb.Op{Verb: lb.Delete, Resource: r.Key, Label: r.Label}
+		return on(lb.Delete, r)
 	}
-	return lb.Op{Verb: lb.Disown, Resource: r.Key, Label: r.Label}
+	return on(lb.Disown, r)
+}
+
+func discardGroup(g *observe.Group) write {
+	w := discard(g.Resource)
+	w.group = g
+	return w
+}
+
+// split returns the writes that meet a test, and the others.
+func split(writes []write, test func(write) bool) (met, others []write) {
+	for _, w := range writes {
+		if test(w) {
+			met = append(met, w)
+		} else {
+			others = append(others, w)
+		}
+	}
+	return met, others
+}
+
+func isClaimTag(w write) bool { return w.Verb == lb.Tag && w.Claim }
+
+// urgently marks writes as those of an abort or a failover.
+func urgently(writes []write) []write {
+	for i := range writes {
+		writes[i].Urgent = true
+	}
+	return writes
 }

@@ -3,9 +3,12 @@ package rollout
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/event"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
@@ -26,151 +29,182 @@ const (
 	Unsuspend Action = "unsuspend"
 )
 
+// MaxVersion is the longest version, which is also Consul's limit on a meta value.
+const MaxVersion = 512
+
+// repeatWindow is how soon after an approval another, for a step that is not waiting, is taken for a repeat.
+const repeatWindow = time.Minute
+
 // Command is an operator's or a message's request.
 type Command struct {
 	// Seq orders a route's commands.
-	Seq    int64  `json:"seq"`
-	Action Action `json:"action"`
-	Weight int    `json:"weight,omitempty"`
-	// Version makes a start wait for that value of version_meta.
-	Version string    `json:"version,omitempty"`
-	By      string    `json:"by"`
-	At      time.Time `json:"at"`
+	Seq    int64
+	Action Action
+	Weight int
+	// Version makes a start wait for that value of version_meta, and an approval count for no other.
+	Version string
+	// Step, counted from 1, makes an approval count for no other.
+	Step int
+	// Force lets a promote set rule 11 aside.
+	Force bool
+	By    string
+	At    time.Time
 	// Queued is true for a message, which may have been written long before it arrived.
-	Queued bool `json:"queued,omitempty"`
-	// Release and Step bind an approval to the gate that was open when it was given.
-	Release int `json:"release,omitempty"`
-	Step    int `json:"step,omitempty"`
+	Queued bool
+	// Release binds an approval, or the copy of an abort that could not be stored, to one release.
+	Release int
+	// Reason is that of such an abort.
+	Reason string
+	// Ignored says why a message is not carried out. It is then only for the history.
+	Ignored string
 }
 
-// ErrStale marks a command that was meant for an earlier state of affairs, and is passed over.
-var ErrStale = errors.New("out of date")
+// Ignored is the error of a command that is passed over: a repeat, or one meant for an earlier state of affairs.
+type Ignored string
+
+func (i Ignored) Error() string { return string(i) }
+
+func ignored(format string, args ...any) error { return Ignored(fmt.Sprintf(format, args...)) }
 
 // Apply carries out a command. On error the State is as it was, and the error says what to do.
 func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.Event, error) {
-	c := s.change(r, now)
-	if err := c.apply(cmd); err != nil {
+	m := s.machine(r, now)
+	if err := m.apply(cmd); err != nil {
 		return s, nil, err
 	}
-	c.runClock()
-	return c.State, c.events, nil
+	m.runClock()
+	return m.State, m.events, nil
 }
 
-func (c *change) apply(cmd Command) error {
-	if cmd.Action == Suspend || cmd.Action == Unsuspend {
-		c.Suspended = cmd.Action == Suspend
-		c.tell(event.Command, cmd.By, "%s", cmd.Action)
-		return nil
+// Bind ties an approval to the gate that is open now, so that it can open no later one. A repeat is Ignored.
+func (s State) Bind(cmd Command, now time.Time) (Command, error) {
+	r := s.Release
+	if cmd.Action != Approve || !r.Begun() {
+		return cmd, nil
 	}
-	if !c.route.HasBlue() && cmd.Action != Clear {
+	unspecific, waiting := cmd.Step == 0 && cmd.Version == "", r.Phase == Approval && !r.Approved
+	if unspecific && !waiting && r.Steps[r.Step].Approve && !r.ApprovedAt.IsZero() && now.Sub(r.ApprovedAt) < repeatWindow {
+		return cmd, ignored("it repeats an approval of less than a minute ago; to approve step %d ahead of time, name it with --step %[1]d", r.Step+1)
+	}
+	if cmd.Release = r.Number; cmd.Step == 0 {
+		cmd.Step = r.Step + 1
+	}
+	return cmd, nil
+}
+
+func (m *machine) apply(cmd Command) error {
+	switch {
+	case cmd.Ignored != "":
+		return ignored("%s", cmd.Ignored)
+	case cmd.Action == Suspend || cmd.Action == Unsuspend:
+		m.Suspended = cmd.Action == Suspend
+		m.tell(event.Command, cmd.By, "%s", cmd.Action)
+		return nil
+	case !m.route.HasBlue() && cmd.Action != Clear:
 		return errors.New("it has no blue side, so green takes all traffic; give it blue_target_group_arn, consul.blue or consul.version_meta")
-	}
-	if cmd.Queued && c.Release != nil && cmd.At.Before(c.Release.StartedAt) {
-		return fmt.Errorf("%w: it was sent before %s started", ErrStale, c.Release.Name())
-	}
-	switch cmd.Action {
-	case SetWeight, Clear:
-		return c.setWeight(cmd)
-	case Start:
-		return c.start(cmd)
-	case Abort:
-		c.abort("aborted by "+cmd.By, cmd.By, true)
-		return nil
-	case Pause, Resume, Approve, Promote:
-		if !c.Release.Active() {
-			return fmt.Errorf("there is no release to %s; start one with `canarysync rollout start %s`", cmd.Action, c.route.Name)
-		}
-		return c.steer(cmd)
+	case cmd.Action == Abort:
+		return m.abortAsked(cmd)
+	case cmd.Queued && m.Release != nil && cmd.At.Before(m.Release.StartedAt) && !m.Release.StartedAt.After(m.now):
+		return ignored("it was sent before %s started", m.Release.Name())
+	case cmd.Action == SetWeight || cmd.Action == Clear:
+		return m.setWeight(cmd)
+	case cmd.Action == Start:
+		return m.start(cmd)
+	case slices.Contains([]Action{Pause, Resume, Approve, Promote}, cmd.Action):
+		return m.steer(cmd)
 	}
 	return fmt.Errorf("this version does not know the action %q; upgrade the stack", cmd.Action)
 }
 
-func (c *change) setWeight(cmd Command) error {
+func (m *machine) setWeight(cmd Command) error {
+	hasBeenReleased := m.route.Rollout != nil && m.Stored != nil && (m.Release != nil || m.Serving() == lb.Green || m.Abort != nil)
 	switch {
-	case c.Release.Active():
-		return fmt.Errorf("%s sets the weight until it ends; end it with `canarysync rollout abort %s` or `promote`", c.Release.Name(), c.route.Name)
-	case cmd.Action == Clear && c.route.Rollout != nil && c.Stored != nil && (c.Release != nil || c.Base != ""):
+	case m.Release.Active():
+		return fmt.Errorf("%s sets the weight until it ends; end it with %s or `promote`", m.Release.Name(), m.command("rollout abort"))
+	case cmd.Action == Clear && hasBeenReleased:
 		// green_weight was only the starting weight, and by now may mean an old or aborted version.
-		c.closeRelease()
-		c.store(&Stored{Percent: c.base().Share(100), By: "the side last released"})
-		c.tell(event.Command, cmd.By, "the weight was cleared, which gives all traffic to %s, the side last released", c.base())
+		m.store(&Stored{Percent: m.Serving().Share(100), By: "the side last released", Cause: ByCommand})
+		m.tell(event.Command, cmd.By, "the weight was cleared, which gives all traffic to %s, the side last released", m.Name(m.Serving()))
 	case cmd.Action == Clear:
-		c.store(nil)
-		c.tell(event.Command, cmd.By, "the stored weight was cleared")
+		m.store(nil)
+		m.tell(event.Command, cmd.By, "the stored weight was cleared")
 	case cmd.Weight < 0 || cmd.Weight > 100:
 		return fmt.Errorf("%d is not a weight; give a whole number from 0 to 100", cmd.Weight)
-	case !c.route.Weighted() && cmd.Weight%100 != 0:
+	case !m.route.Weighted() && cmd.Weight%100 != 0:
 		return fmt.Errorf("one of its load balancers has no weights, so %d is not possible; give 0 or 100", cmd.Weight)
 	default:
-		c.store(&Stored{Percent: cmd.Weight, By: cmd.By})
-		c.tell(event.Command, cmd.By, "green's weight was set to %d%%", cmd.Weight).GreenWeight = new(cmd.Weight)
+		m.store(&Stored{Percent: cmd.Weight, By: cmd.By, Cause: ByCommand})
+		m.tell(event.Command, cmd.By, "green's weight was set to %d%%", cmd.Weight).GreenWeight = new(cmd.Weight)
 	}
-	c.closeRelease()
 	return nil
 }
 
-// closeRelease puts the last release in the past, so that an abort takes back what comes after it.
-func (c *change) closeRelease() {
-	switch r := c.Release; {
-	case r == nil:
-	case r.Phase == RollingBack:
-		r.Phase = RolledBack
-	case r.Phase == Promoted && c.Base == r.From:
-		c.Base = r.To
-	}
-}
-
-func (c *change) start(cmd Command) error {
+func (m *machine) start(cmd Command) error {
 	switch {
-	case c.route.Rollout == nil:
+	case m.route.Rollout == nil:
 		return errors.New("it has no rollout in the routes file; add its steps and apply the file")
-	case c.Release.Active():
-		return fmt.Errorf("%s is still running; follow it with `canarysync rollout wait %s`, or abort it", c.Release.Name(), c.route.Name)
-	case cmd.Version != "" && c.route.Consul.VersionMeta == "":
+	case m.Release.Active():
+		return fmt.Errorf("%s is still running; follow it with %s, or abort it", m.Release.Name(), m.command("rollout wait"))
+	case cmd.Version != "" && m.route.Consul.VersionMeta == "":
 		return errors.New("it has no consul.version_meta, so a release has no version; leave the version out")
+	case len(cmd.Version) > MaxVersion:
+		return fmt.Errorf("the version has %d bytes, and Consul's meta holds up to %d; give the value that the instances carry", len(cmd.Version), MaxVersion)
 	}
-	c.open(cmd.By, cmd.At)
-	c.Release.Version = cmd.Version
-	c.tellRelease(event.Command, cmd.By, "was asked for")
+	m.open(cmd.By, slices.MinFunc([]time.Time{cmd.At, m.now}, time.Time.Compare))
+	m.Release.Version = cmd.Version
+	m.tellRelease(event.Command, cmd.By, "was asked for")
 	return nil
 }
 
-func (c *change) steer(cmd Command) error {
-	r := c.Release
+func (m *machine) steer(cmd Command) error {
+	r := m.Release
+	if !r.Active() {
+		return fmt.Errorf("there is no release to %s; start one with %s", cmd.Action, m.command("rollout start"))
+	}
 	switch cmd.Action {
 	case Pause:
 		r.Paused = true
 	case Resume:
-		r.Paused = false
+		r.Paused, r.Reason = false, ""
 	case Promote:
-		r.Paused, r.Skipping = false, true
-		if r.Phase != Pending {
-			c.enter(len(r.Steps) - 1)
+		r.Paused, r.Reason, r.Skipping, r.Forced = false, "", true, r.Forced || cmd.Force
+		if r.Begun() && r.Phase != Draining {
+			m.enterStep(len(r.Steps) - 1)
 		}
 	default:
-		if cmd.Release != r.Number || cmd.Step != r.Step || cmd.Queued && cmd.At.Before(r.StepAt) {
-			return fmt.Errorf("%w: it was given before step %d began", ErrStale, r.Step+1)
+		if err := m.approve(cmd); err != nil {
+			return err
 		}
-		if r.Phase == Pending || !r.Steps[r.Step].Approve {
-			return fmt.Errorf("step %d of %s needs no approval; `canarysync status %s` shows what it waits for", r.Step+1, r.Name(), c.route.Name)
-		}
-		r.Approved = true
 	}
-	c.tellRelease(event.Command, cmd.By, "was told to %s", cmd.Action)
+	m.tellRelease(event.Command, cmd.By, "was told to %s", cmd.Action)
 	return nil
 }
 
-// runClock stops the release's clock while it is paused or its route suspended, and starts it again
-// where it stood.
-func (c *change) runClock() {
-	r := c.Release
-	if r == nil {
-		return
+func (m *machine) approve(cmd Command) error {
+	r := m.Release
+	switch {
+	case cmd.Version != "" && cmd.Version != r.Version:
+		return fmt.Errorf("the approval is for version %.80q, and %s is running; see %s", cmd.Version, r.Name(), m.command("status"))
+	case r.Phase == Pending:
+		return fmt.Errorf("%s has not begun, and needs no approval yet; %s shows what it waits for", r.Name(), m.command("status"))
+	case cmd.Release != r.Number || cmd.Step <= r.Step || cmd.Queued && cmd.At.Before(r.StepAt):
+		return ignored("it is for a step before step %d of %s", r.Step+1, r.Name())
+	case cmd.Step > r.Step+1:
+		return fmt.Errorf("the approval is for step %d, and %s is at step %d; approve that first", cmd.Step, r.Name(), r.Step+1)
+	case !r.Steps[r.Step].Approve:
+		return fmt.Errorf("step %d of %s needs no approval; %s shows what it waits for", r.Step+1, r.Name(), m.command("status"))
 	}
-	switch stopped := r.Active() && (r.Paused || c.Suspended); {
-	case stopped && r.FrozenAt.IsZero():
-		r.FrozenAt = c.now
-	case !stopped && !r.FrozenAt.IsZero():
-		r.Clock, r.FrozenAt = r.Clock.Add(c.now.Sub(r.FrozenAt)), time.Time{}
+	r.Approved, r.ApprovedAt = true, m.now
+	return nil
+}
+
+// AbortedInUse names a side that holds something aborted and is due traffic all the same, or is empty.
+func (s State) AbortedInUse(r route.Route, consul catalog.Weight) string {
+	for _, side := range lb.Sides {
+		aborted := s.Role(side) == Aborted || s.WasAborted(s.Sides.Of(side).Version)
+		if aborted && s.Wanted(r, consul).gives(side) {
+			return s.Name(side)
+		}
 	}
+	return ""
 }

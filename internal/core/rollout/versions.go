@@ -1,21 +1,23 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
-	"canarysync/internal/core/plan"
+	"canarysync/internal/core/observe"
 )
 
 // PastVersion is a version that has served or been tried, and so is not released unasked.
 type PastVersion struct {
-	Name    string `json:"name"`
-	Aborted bool   `json:"aborted,omitempty"`
+	Name string
+	// Role is Aborted or Previous.
+	Role Role
 	// GoneSince is when its last instance was seen to have left Consul.
-	GoneSince time.Time `json:"gone_since,omitzero"`
+	GoneSince time.Time
 }
 
 const (
@@ -25,157 +27,181 @@ const (
 	maxPast     = 100
 )
 
-func (o Observation) has(version string) bool {
-	return slices.ContainsFunc(o.Census, func(v catalog.Version) bool { return v.Name == version })
+func (s State) isNew(version string) bool {
+	return version != "" && !slices.ContainsFunc(s.Past, func(p PastVersion) bool { return p.Name == version })
 }
 
-func (c *change) isNew(version string) bool {
-	return version != "" && !slices.ContainsFunc(c.Past, func(p PastVersion) bool { return p.Name == version })
+// WasAborted reports whether a version was aborted, and has not been released since.
+func (s State) WasAborted(version string) bool {
+	return slices.ContainsFunc(s.Past, func(p PastVersion) bool { return p.Name == version && p.Role == Aborted })
 }
 
 // retire notes that a version is no longer new.
-func (c *change) retire(version string, aborted bool) {
+func (m *machine) retire(version string, role Role) {
 	if version == "" {
 		return
 	}
-	c.Past = append(slices.DeleteFunc(c.Past, func(p PastVersion) bool { return p.Name == version }), PastVersion{Name: version, Aborted: aborted})
-	c.Past = c.Past[max(len(c.Past)-maxPast, 0):]
+	m.Past = append(slices.DeleteFunc(m.Past, func(p PastVersion) bool { return p.Name == version }), PastVersion{Name: version, Role: role})
+	m.Past = m.Past[max(len(m.Past)-maxPast, 0):]
 }
 
-// assignVersions keeps the serving side on its version and gives the idle side the next one.
-func (c *change) assignVersions(seen Observation) bool {
-	if key := c.route.Consul.VersionMeta; key != c.VersionKey {
-		c.VersionKey, c.Versions, c.Past = key, catalog.Versions{}, nil
-		return true
+// forgetVersions drops superseded versions that have been gone for a while.
+func (m *machine) forgetVersions() {
+	serving := m.Sides.Of(m.Serving()).Version
+	if m.isNew(serving) {
+		m.retire(serving, Previous)
 	}
-	if c.VersionKey == "" || !seen.CensusKnown {
-		return false
-	}
-	serving, alone := c.serving(seen)
-	if live := seen.any(func(o plan.Outcome) bool { return o.GreenWeight != nil || o.Of(serving) == nil }); *c.Versions.Of(serving) == "" {
-		if !live || *c.Versions.Of(serving.Other()) == "" {
-			return c.adopt(seen, serving)
-		}
-		// A hand edit has sent the traffic to a side without a version. It must not take the other's.
-		serving, alone = serving.Other(), false
-	}
-	c.forget(seen, *c.Versions.Of(serving))
-
-	idle := c.Versions.Of(serving.Other())
-	// An abort with nothing left to go back to gives way to a release, so that a fix can ship.
-	fixing := c.Stored != nil && c.Stored.Stranded && serving != c.base() && !seen.has(*idle) && (c.Release.Active() || c.rollout().Auto && !seen.Manual)
-	if c.Release.Active() && c.Release.Phase != Pending || !alone && !fixing && *idle != "" {
-		return false
-	}
-	next := c.next(seen, *c.Versions.Of(serving), *idle)
-	if r := c.Release; r != nil && r.CalledOff && (next == "" || next == *idle) {
-		// Left new, the version would be released again at once by rollout.auto.
-		if r.CalledOff = false; c.isNew(next) {
-			c.retire(next, true)
-			return true
-		}
-	}
-	if next == "" || next == *idle {
-		return false
-	}
-	*idle = next
-	if c.Stored != nil && c.Stored.Abort && serving.Share(c.Stored.Percent) == 0 {
-		// The abort had nothing to go back to, and must not hand all traffic to an untried version.
-		if c.Stored.Stranded {
-			c.tell(event.Recovered, "version_meta", "the abort had no way back, and gives way to version %s", next)
-		}
-		c.store(&Stored{Percent: serving.Share(100), By: "version_meta"})
-	}
-	c.distrust(serving.Other())
-	c.tell(event.Command, "version_meta", "version %s fills %s", next, serving.Other()).Version = next
-	return true
-}
-
-// adopt finds the versions where there is no record: those in the groups, else the oldest.
-func (c *change) adopt(seen Observation, serving lb.Side) bool {
-	for _, o := range seen.Balancers {
-		if o.Of(serving) == nil {
-			return false // what an unreadable load balancer holds is not known
-		}
-	}
-	version, other := *seen.Held.Of(serving), *seen.Held.Of(serving.Other())
-	for _, v := range seen.Census {
-		if version == "" && v.Eligible {
-			version = v.Name
-		}
-	}
-	if version == "" {
-		return false
-	}
-	*c.Versions.Of(serving) = version
-	if other == version {
-		other = ""
-	}
-	if *c.Versions.Of(serving.Other()) = other; other == "" {
-		c.Base = serving
-	}
-	// What is found on the idle side may have been aborted before.
-	c.retire(other, false)
-	for _, v := range seen.Census {
-		if c.retire(v.Name, false); v.Name == version {
-			break
-		}
-	}
-	return true
-}
-
-// next returns the version that the idle side should follow. One that is waiting keeps its turn.
-func (c *change) next(seen Observation, serving, idle string) string {
-	pending := c.Release.Active()
-	if pending && c.Release.Version != "" {
-		if c.Release.Version == serving {
-			return idle
-		}
-		return c.Release.Version
-	}
-	next := ""
-	for _, v := range seen.Census {
-		switch {
-		case v.Name == serving || !c.isNew(v.Name):
-		case v.Eligible && v.Name == idle:
-			return idle
-		case v.Eligible && next == "":
-			next = v.Name
-		}
-	}
-	if i := slices.IndexFunc(seen.Census, func(v catalog.Version) bool { return v.Name != serving && c.isNew(v.Name) }); next == "" && pending && i >= 0 {
-		// A start means the new version, even if its instances are not passing yet.
-		return seen.Census[i].Name
-	}
-	return next
-}
-
-// forget drops superseded versions that have been gone for a while.
-func (c *change) forget(seen Observation, serving string) {
-	if c.isNew(serving) {
-		c.retire(serving, false)
-	}
-	for i := range c.Past {
-		switch p := &c.Past[i]; {
-		case p.Name == serving || seen.has(p.Name):
+	for i := range m.Past {
+		switch p := &m.Past[i]; {
+		case p.Name == serving || m.facts.Consul.Has(p.Name):
 			p.GoneSince = time.Time{}
 		case p.GoneSince.IsZero():
-			p.GoneSince = c.now
+			p.GoneSince = m.now
 		}
 	}
-	c.Past = slices.DeleteFunc(c.Past, func(p PastVersion) bool {
-		return !p.Aborted && !p.GoneSince.IsZero() && c.now.Sub(p.GoneSince) >= forgetAfter
+	m.Past = slices.DeleteFunc(m.Past, func(p PastVersion) bool {
+		return p.Role != Aborted && !p.GoneSince.IsZero() && m.now.Sub(p.GoneSince) >= forgetAfter
 	})
 }
 
-// Waiting lists the new versions that are registered and on neither side.
-func (s State) Waiting(census []catalog.Version) []string {
-	c := change{State: s}
-	var names []string
-	for _, v := range census {
-		if c.isNew(v.Name) && v.Name != s.Versions.Blue && v.Name != s.Versions.Green {
-			names = append(names, v.Name)
+// assignVersions keeps each side that has traffic on its version, and gives a free side the next one.
+func (m *machine) assignVersions() {
+	if m.Versions() == (catalog.Versions{}) {
+		m.adoptVersions()
+		return
+	}
+	m.forgetVersions()
+	free := m.freeSide()
+	if free == "" {
+		return
+	}
+	held, next := m.Sides.Of(free), m.nextVersion(free)
+	if next == "" || next == held.Version && (held.Role == Candidate || !m.isNew(next)) {
+		return
+	}
+	if m.Abort != nil && m.wanted().gives(free) {
+		// The abort had nothing to go back to, and must not hand all traffic to an untried version.
+		m.store(&Stored{Percent: free.Share(0), By: "version_meta", Cause: ByCommand})
+	}
+	held.Version = next
+	m.serve(free.Other(), Candidate)
+	m.tell(event.Command, "version_meta", "version %s fills %s", next, free).Version = next
+}
+
+// freeSide returns the side that may be given another version, or "".
+func (m *machine) freeSide() lb.Side {
+	if m.Release.Begun() || m.GoingBack() {
+		return ""
+	}
+	for _, side := range lb.Sides {
+		if m.Sides.Of(side).Version == "" {
+			return side
 		}
 	}
-	return names
+	if a := m.Abort; a != nil && a.Progress == Stranded {
+		// With nothing left to go back to, the abort gives way to a release, so that a fix can ship.
+		back, releases := a.From.Other(), m.Release.Active() || m.rollout().Auto
+		if releases && m.soleSide() == a.From && !m.facts.Consul.Has(m.Sides.Of(back).Version) {
+			return back
+		}
+	}
+	return m.idleSide()
+}
+
+// nextVersion returns the version that a free side should follow, or "". One that is there keeps its place.
+func (m *machine) nextVersion(free lb.Side) string {
+	held, other := m.Sides.Of(free).Version, m.Sides.Of(free.Other()).Version
+	if r := m.Release; r.Active() && r.Version != "" {
+		if r.Version == other {
+			return ""
+		}
+		return r.Version
+	}
+	fresh := slices.DeleteFunc(slices.Clone(m.facts.Consul.Census), func(v catalog.Version) bool { return v.Name == other || !m.isNew(v.Name) })
+	if slices.ContainsFunc(fresh, func(v catalog.Version) bool { return v.Eligible && v.Name == held }) {
+		return held
+	}
+	if i := slices.IndexFunc(fresh, func(v catalog.Version) bool { return v.Eligible }); i >= 0 {
+		return fresh[i].Name
+	}
+	if m.Release.Active() && len(fresh) > 0 {
+		return fresh[0].Name // a start means the new version, even if its instances are not passing yet
+	}
+	return ""
+}
+
+// waiting lists the new versions that are registered and on neither side.
+func (m *machine) waiting() (versions []catalog.Version) {
+	for _, v := range m.facts.Consul.Census {
+		if m.isNew(v.Name) && v.Name != m.Sides.Blue.Version && v.Name != m.Sides.Green.Version {
+			versions = append(versions, v)
+		}
+	}
+	return versions
+}
+
+// firstNew returns the oldest waiting version that has a passing instance, or "".
+func (m *machine) firstNew() string {
+	waiting := m.waiting()
+	if i := slices.IndexFunc(waiting, func(v catalog.Version) bool { return v.Eligible }); i >= 0 {
+		return waiting[i].Name
+	}
+	return ""
+}
+
+// adoptVersions finds the versions where there is no record: those in the groups, else the oldest.
+func (m *machine) adoptVersions() {
+	// What an unreadable load balancer holds is not known.
+	if !m.facts.All(func(*observe.Balancer) bool { return true }) {
+		return
+	}
+	side, census := m.firstServing(), m.facts.Consul.Census
+	version, other := m.heldVersions(side)
+	if i := slices.IndexFunc(census, func(v catalog.Version) bool { return v.Eligible }); version == "" && i >= 0 {
+		version = census[i].Name
+	}
+	if version == "" {
+		return
+	}
+	m.Sides.Of(side).Version = version
+	if other == "" || other == version {
+		m.serve(side, Empty)
+	} else {
+		// What is found on the other side may have been aborted before, so it waits for a start.
+		m.Sides.Of(side.Other()).Version = other
+		m.retire(other, Previous)
+		if m.Role(lb.Green) == Empty {
+			m.Sides.Green.Role = Candidate
+		}
+	}
+	for _, v := range census {
+		if m.retire(v.Name, Previous); v.Name == version {
+			break
+		}
+	}
+}
+
+// firstServing returns the side that has all the traffic, or is about to, or else blue.
+func (m *machine) firstServing() lb.Side {
+	allGreen := func(b *observe.Balancer) bool {
+		if b.Weight == nil {
+			return !m.wanted().gives(lb.Blue) && !m.wanted().Keep
+		}
+		return *b.Weight == 100
+	}
+	if m.facts.All(allGreen) {
+		return lb.Green
+	}
+	return lb.Blue
+}
+
+func (m *machine) heldVersions(side lb.Side) (own, other string) {
+	for _, b := range m.facts.Balancers {
+		if b.Weighted() {
+			own, other = cmp.Or(own, *b.Held.Of(side)), cmp.Or(other, *b.Held.Of(side.Other()))
+		} else {
+			own = cmp.Or(own, b.Held.Green) // the one group is the serving side's
+		}
+	}
+	return own, other
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"canarysync/internal/app/control"
+	"canarysync/internal/app/schedule"
 	"canarysync/internal/lambda/telemetry"
 )
 
@@ -22,7 +23,7 @@ type Schedule struct {
 
 // Handle runs one sweep. It needs nothing from the event. The runtime logs the error.
 func (h Schedule) Handle(ctx context.Context) error {
-	sweep, err := h.Control.Sweep(ctx, h.DescribeRate)
+	sweep, err := schedule.Run(ctx, h.Control, h.DescribeRate)
 	values := []telemetry.Value{telemetry.Count("Routes", sweep.Routes), telemetry.Count("SplitRoutes", sweep.Split), telemetry.Count("StuckRoutes", sweep.Stuck)}
 	if err == nil {
 		// Only a whole sweep counts, so that the alarm for a silent schedule covers a failing one.

@@ -14,8 +14,9 @@ import (
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/record"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/event"
-	"canarysync/internal/core/plan"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/lambda/handler"
 	"canarysync/internal/lambda/telemetry"
 	"canarysync/internal/provider/notify"
@@ -80,7 +81,8 @@ func (h Handler) wake(ctx context.Context, wake message.Work, sent time.Time) {
 		return
 	}
 	for _, write := range outcome.Applied {
-		log.Info("wrote", "load_balancer", write.LoadBalancer, "verb", write.Verb, "resource", write.Label, "changes", write.Changes, "targets", write.Targets, "cause", write.Why)
+		op := status.WriteOf(write.Op)
+		log.Info("wrote", "load_balancer", write.LoadBalancer, "verb", op.Verb, "resource", op.Label, "changes", op.Changes, "targets", op.Targets, "cause", op.Why)
 	}
 	kinds := map[event.Kind]int{}
 	for _, e := range outcome.Events {
@@ -92,7 +94,7 @@ func (h Handler) wake(ctx context.Context, wake message.Work, sent time.Time) {
 		failed = 1
 	}
 	if err == nil {
-		log.Log(ctx, severity(report), "pass finished", "converged", report.Converged, "writes", len(outcome.Applied), "notices", report.AllNotices())
+		log.Log(ctx, severity(report), "pass finished", "converged", report.Converged, "writes", len(outcome.Applied), "notices", status.NoticesOf(report.AllNotices()))
 	}
 	h.emit(
 		telemetry.Count("Passes", 1), telemetry.Count("FailedPasses", failed), telemetry.Count("Writes", len(outcome.Applied)),
@@ -105,7 +107,7 @@ func severity(report record.Report) slog.Level {
 	switch {
 	case report.Failed():
 		return slog.LevelError
-	case report.Has(plan.Level.Sticks):
+	case report.Has(notice.Level.Serious):
 		return slog.LevelWarn
 	}
 	return slog.LevelInfo

@@ -31,7 +31,7 @@ func (s *session) register(ctx context.Context, svc *service, op lb.Op) error {
 	bound := map[lb.Target]*group{}
 	for _, g := range usable {
 		for _, target := range s.memo.Running[string(g.link)].Attaching {
-			bound[target] = g
+			bound[lb.Target(target)] = g
 		}
 	}
 	now := s.cloud.opts.Clock.Now()
@@ -119,7 +119,7 @@ func (s *session) attach(ctx context.Context, service string, g *group, left []p
 		request := &compute.NetworkEndpointGroupsAttachEndpointsRequest{}
 		op := operation{What: "attaching endpoints to", Service: service}
 		for _, p := range some {
-			op.Attaching = append(op.Attaching, p.Target)
+			op.Attaching = append(op.Attaching, storedTarget(p.Target))
 			request.NetworkEndpoints = append(request.NetworkEndpoints, &compute.NetworkEndpoint{IpAddress: p.Target.ID, Port: int64(p.Target.Port), Instance: p.VM})
 		}
 		switch err := s.write(ctx, g.link, op, func(id string) (*compute.Operation, error) {
@@ -158,7 +158,7 @@ func (s *session) ended(l link, op operation, err error) error {
 		s.memo.Batch[string(l)] = len(op.Attaching) / 2
 		return errNarrowed
 	default:
-		s.memo.Refused.Add(s.cloud.opts.Clock.Now(), op.Service, 0, lb.Rejection{Target: op.Attaching[0], Why: f.message})
+		s.memo.Refused.Add(s.cloud.opts.Clock.Now(), op.Service, 0, lb.Rejection{Target: lb.Target(op.Attaching[0]), Why: f.message})
 		return errNarrowed
 	}
 	return err
@@ -187,7 +187,7 @@ func (s *session) detach(ctx context.Context, g *group, endpoints []*compute.Net
 	request := &compute.NetworkEndpointGroupsDetachEndpointsRequest{}
 	for _, e := range endpoints {
 		target := g.target(e)
-		op.Detaching = append(op.Detaching, target)
+		op.Detaching = append(op.Detaching, storedTarget(target))
 		request.NetworkEndpoints = append(request.NetworkEndpoints,
 			&compute.NetworkEndpoint{IpAddress: e.IpAddress, Ipv6Address: e.Ipv6Address, Port: int64(target.Port), Instance: e.Instance})
 	}

@@ -15,6 +15,7 @@ import (
 
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/provider/gcp"
@@ -73,7 +74,7 @@ func TestPassingRefusalsOnlyDelayAWrite(t *testing.T) {
 				p.define("green_weight: 50", fronted(""))
 				result, err := p.Reconciler.Pass(context.Background(), p.job)
 				require.NoError(t, err)
-				assert.True(t, result.State.Report.Has(func(l plan.Level) bool { return l == plan.Stalled }))
+				assert.True(t, result.State.Report.Has(func(l notice.Level) bool { return l == notice.Stalled }))
 				assert.False(t, result.State.Report.Failed(), result.State.Report.AllNotices())
 				assert.Equal(t, fault.Reason == "rateLimitExceeded", result.Throttled > 0)
 

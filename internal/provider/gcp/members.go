@@ -90,10 +90,10 @@ func (s *session) silence(svc *service, g *group) lb.Health {
 	return lb.Initial
 }
 
-func setOf(targets []lb.Target) map[lb.Target]bool {
+func setOf[T lb.Target | storedTarget](targets []T) map[lb.Target]bool {
 	set := make(map[lb.Target]bool, len(targets))
 	for _, target := range targets {
-		set[target] = true
+		set[lb.Target(target)] = true
 	}
 	return set
 }

@@ -29,10 +29,16 @@ type operation struct {
 	// What completes "... backend service web-green".
 	What string `json:"what"`
 	// Attaching are on their way into the backend service that Service names.
-	Attaching []lb.Target `json:"attaching,omitempty"`
-	Service   string      `json:"service,omitempty"`
+	Attaching []storedTarget `json:"attaching,omitempty"`
+	Service   string         `json:"service,omitempty"`
 	// Detaching are on their way out, whatever the group still lists.
-	Detaching []lb.Target `json:"detaching,omitempty"`
+	Detaching []storedTarget `json:"detaching,omitempty"`
+}
+
+// storedTarget is a target as the memo holds it.
+type storedTarget struct {
+	ID   string `json:"id"`
+	Port int    `json:"port,omitempty"`
 }
 
 func (op operation) on(l link) string { return op.What + " " + l.label() }

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,8 +34,18 @@ var alertTypes = map[event.Kind]alertType{
 	event.Rollback: {"CanarysyncReleaseRolledBack", "warning", newsLasts, nil},
 	event.Failover: {"CanarysyncFailover", "critical", newsLasts, nil},
 	event.Approval: {"CanarysyncWaitingForApproval", "info", 24 * time.Hour, []event.Kind{event.Stepped, event.Promoted, event.Rollback}},
-	// A stuck event is repeated hourly, so this outlives one lost repeat.
-	event.Stuck: {"CanarysyncRouteStuck", "critical", 3 * time.Hour, []event.Kind{event.Recovered}},
+	// These two are repeated hourly, so each outlives one lost repeat.
+	event.Degraded: {"CanarysyncRouteDegraded", "critical", 3 * time.Hour, []event.Kind{event.Recovered}},
+	event.Stuck:    {"CanarysyncRouteStuck", "critical", 3 * time.Hour, []event.Kind{event.Recovered}},
+}
+
+// resolves reports whether an event ends the alert of a kind. A recovery ends only the trouble that it
+// names, and one that names none was queued by a version that knew only of stuck routes.
+func resolves(e event.Event, kind event.Kind) bool {
+	if e.Kind == event.Recovered && kind != cmp.Or(e.Ends, event.Stuck) {
+		return false
+	}
+	return slices.Contains(alertTypes[kind].endedBy, e.Kind)
 }
 
 type alert struct {
@@ -71,8 +82,8 @@ func (s *Sender) toAlertmanager(ctx context.Context, address string, e event.Eve
 	if t, ok := alertTypes[e.Kind]; ok {
 		alerts = append(alerts, t.alert(e, starts, now.Add(t.lasts)))
 	}
-	for _, t := range alertTypes {
-		if !slices.Contains(t.endedBy, e.Kind) {
+	for kind, t := range alertTypes {
+		if !resolves(e, kind) {
 			continue
 		}
 		if resolved := t.alert(e, starts, starts); !s.raisedLater(ctx, endpoint, resolved) {

@@ -1,6 +1,7 @@
 package notify_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -45,8 +46,9 @@ func TestOnRealAlertmanager(t *testing.T) {
 	sender := notify.New(aws.Config{}, "", nil, nil, clock.Real{})
 	began := time.Now().Add(-10 * time.Minute).Truncate(time.Second)
 	// tell sends a route's nth event.
-	tell := func(t *testing.T, name string, n int, kind event.Kind) {
+	tell := func(t *testing.T, name string, n int, kind event.Kind, ends ...event.Kind) {
 		e := rollback
+		e.Ends = cmp.Or(ends...)
 		e.Route, e.Kind, e.ID, e.At = name, kind, fmt.Sprint(n), began.Add(time.Duration(n)*time.Second)
 		require.NoError(t, send(t, sender, route.Notify{Type: route.NotifyAlertmanager, URLs: []string{url + "/"}}, e))
 	}
@@ -84,6 +86,19 @@ func TestOnRealAlertmanager(t *testing.T) {
 		assert.Empty(t, firing(t, "b", ""))
 		tell(t, "a", 5, event.Stuck)
 		assert.Len(t, firing(t, "a", stuck), 1)
+	})
+	t.Run("a recovery ends only the trouble that it names", func(t *testing.T) {
+		const degraded = "CanarysyncRouteDegraded"
+		tell(t, "e", 1, event.Stuck)
+		tell(t, "e", 2, event.Degraded)
+		tell(t, "e", 3, event.Recovered, event.Degraded)
+		assert.Empty(t, firing(t, "e", degraded))
+		assert.Len(t, firing(t, "e", stuck), 1)
+		tell(t, "e", 4, event.Degraded)
+		tell(t, "e", 5, event.Recovered, event.Stuck)
+		assert.Empty(t, firing(t, "e", stuck))
+		tell(t, "e", 6, event.Recovered)
+		assert.Len(t, firing(t, "e", degraded), 1)
 	})
 	t.Run("waiting for approval ends with what follows it", func(t *testing.T) {
 		for i, kind := range []event.Kind{event.Stepped, event.Promoted, event.Rollback} {

@@ -26,6 +26,7 @@ var detailTypes = map[event.Kind]string{
 	event.Rollback:  "Release Rolled Back",
 	event.Failover:  "Route Failover",
 	event.Stuck:     "Route Stuck",
+	event.Degraded:  "Route Degraded",
 	event.Recovered: "Route Recovered",
 }
 

@@ -25,7 +25,7 @@ import (
 	"canarysync/internal/testkit/tools"
 )
 
-var notified = []event.Kind{event.Started, event.Stepped, event.Approval, event.Promoted, event.Rollback, event.Failover, event.Stuck, event.Recovered}
+var notified = []event.Kind{event.Started, event.Stepped, event.Approval, event.Promoted, event.Rollback, event.Failover, event.Stuck, event.Degraded, event.Recovered}
 
 func fifo(name, attribute string) map[string]string {
 	if strings.HasSuffix(name, ".fifo") {

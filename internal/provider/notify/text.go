@@ -1,11 +1,11 @@
 package notify
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 
 	"canarysync/internal/app/message"
+	"canarysync/internal/app/status"
 	"canarysync/internal/core/event"
 )
 
@@ -22,7 +22,7 @@ func words(kind event.Kind) string {
 		return "release promoted"
 	case event.Rollback:
 		return "release rolled back"
-	case event.Stuck, event.Recovered:
+	case event.Stuck, event.Degraded, event.Recovered:
 		return "route " + string(kind)
 	}
 	return string(kind)
@@ -38,14 +38,16 @@ func describe(e event.Event) string {
 			lines = append(lines, label+oneLine(value))
 		}
 	}
+	add("Next step: ", e.NextStep)
 	for _, figure := range e.Figures {
 		add("- ", figure)
 	}
 	add("Version: ", e.Version)
 	if e.GreenWeight != nil {
-		add("Traffic: ", fmt.Sprintf("blue %d%%, green %d%%", 100-*e.GreenWeight, *e.GreenWeight))
+		add("Traffic: ", status.Versions{Blue: e.BlueVersion, Green: e.GreenVersion}.Split(*e.GreenWeight))
 	}
 	add("Load balancer: ", e.LoadBalancer)
+	add("Region: ", e.Region)
 	add("By: ", e.By)
 	add("Stack: ", e.Stack)
 	return strings.Join(lines, "\n")

@@ -2,6 +2,7 @@
 //
 //	v2 := app.New("web", "v2")          // an http.Handler
 //	v2.SetErrorShare(0.1)               // exactly every tenth answer is a 500
+//	v2.SetCapacity(clk, 20)             // and beyond 20 requests a second, a 503
 //	sim.SetHandler("10.0.1.5:8080", v2) // or app.Serve(v2), and sim.SetBackend with its Addr
 //
 //	driver := app.Driver{Handler: sim.Handler(listener), Host: "web.example.com"}
@@ -42,6 +43,27 @@ type App struct {
 	clock      clock.Clock
 	latency    time.Duration
 	served     int
+	capacity   capacity
+}
+
+// capacity is how many requests an App can answer in a second, and how many it has been sent in this one.
+type capacity struct {
+	clock     clock.Clock
+	perSecond int
+	second    int64
+	taken     int
+}
+
+// exceeded counts a request, and reports whether it is one too many.
+func (c *capacity) exceeded() bool {
+	if c.perSecond == 0 {
+		return false
+	}
+	if second := c.clock.Now().Unix(); second != c.second {
+		c.second, c.taken = second, 0
+	}
+	c.taken++
+	return c.taken > c.perSecond
 }
 
 // New returns an App that answers 200 at once.
@@ -62,6 +84,14 @@ func (a *App) SetLatency(clk clock.Clock, d time.Duration) {
 	a.clock, a.latency = clk, d
 }
 
+// SetCapacity makes the App answer 503 to the requests beyond perSecond in each second of a clock.
+// Zero, the default, is no limit.
+func (a *App) SetCapacity(clk clock.Clock, perSecond int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.capacity = capacity{clock: clk, perSecond: perSecond}
+}
+
 // Served returns how many requests the App has taken.
 func (a *App) Served() int {
 	a.mu.Lock()
@@ -76,6 +106,9 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if a.owed += a.errorShare; a.owed >= million {
 		a.owed -= million
 		status = http.StatusInternalServerError
+	}
+	if a.capacity.exceeded() {
+		status = http.StatusServiceUnavailable
 	}
 	clk, latency := a.clock, a.latency
 	a.mu.Unlock()

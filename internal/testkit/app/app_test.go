@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/clock"
 	"canarysync/internal/testkit/app"
 )
 
@@ -19,6 +20,16 @@ func TestAnAppsOwnFailuresAreNotDroppedRequests(t *testing.T) {
 	require.Equal(t, 100.0, got.Percent("v2"))
 
 	require.Equal(t, 3, app.Driver{Handler: http.NotFoundHandler()}.Send(3).Dropped())
+}
+
+func TestAnAppFailsTheRequestsBeyondItsCapacityInEachSecond(t *testing.T) {
+	clk, web := clock.NewFake(), app.New("web", "v1")
+	web.SetCapacity(clk, 4)
+	driver := app.Driver{Handler: web}
+	require.Equal(t, map[int]int{http.StatusOK: 4, http.StatusServiceUnavailable: 6}, driver.Send(10).Statuses)
+
+	clk.Advance(time.Second)
+	require.Zero(t, driver.Send(4).Failed)
 }
 
 func TestAStreamCountsEveryRequestOnce(t *testing.T) {

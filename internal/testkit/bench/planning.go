@@ -10,7 +10,9 @@ import (
 	"canarysync/internal/clock"
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/observe"
 	"canarysync/internal/core/plan"
+	"canarysync/internal/core/rollout"
 )
 
 const (
@@ -45,20 +47,22 @@ func (s *session) planning(context.Context) ([]row, error) {
 	}}, nil
 }
 
-// timePlans returns the time and the allocated bytes of one plan, from Consul's answer to the writes.
+// timePlans returns the time and the allocated bytes of one round of the core, from Consul's answer to the writes.
 func timePlans(size, repeats int) (time.Duration, uint64, error) {
-	in, answers, err := planInput(size)
+	in, err := planInput(size)
 	if err != nil {
 		return 0, 0, err
 	}
 	var before, after runtime.MemStats
+	var state rollout.State
 	var made plan.Plan
 	runtime.GC()
 	runtime.ReadMemStats(&before)
 	began := time.Now()
 	for range repeats {
-		in.Balancers[0].Sides = catalog.Resolve(in.Route, catalog.AllDatacenters(in.Route), answers, catalog.Versions{})
-		made = plan.Make(in)
+		facts := observe.Observe(in)
+		state, _ = state.Advance(facts, rollout.Evidence{})
+		made = plan.Make(facts, state.Desired(facts))
 	}
 	took := time.Since(began)
 	runtime.ReadMemStats(&after)
@@ -74,10 +78,10 @@ func timePlans(size, repeats int) (time.Duration, uint64, error) {
 }
 
 // planInput is a route at half weight in the middle of a rolling replacement.
-func planInput(size int) (plan.Input, catalog.Answers, error) {
+func planInput(size int) (observe.Input, error) {
 	def, err := parseRoute(routeFile("web", "arn:aws:elasticloadbalancing:us-east-1:123456789012:listener/app/edge/50dc6c495c0c9188/f2f7dc8efc522ab2", 1, 50))
 	if err != nil {
-		return plan.Input{}, nil, err
+		return observe.Input{}, err
 	}
 	owner := lb.Owner{Route: def.Name}
 	resource := func(key string) lb.Resource {
@@ -102,5 +106,5 @@ func planInput(size int) (plan.Input, catalog.Answers, error) {
 	for _, q := range catalog.Queries(def) {
 		answers[q] = catalog.Answer{Instances: listed, Index: 1}
 	}
-	return plan.Input{Route: def, Owner: owner, Now: clock.NewFake().Now(), Want: plan.Want{Percent: 50}, Balancers: []plan.Balancer{{Key: "edge", View: view}}}, answers, nil
+	return observe.Input{Route: def, Owner: owner, Now: clock.NewFake().Now(), Answers: answers, Reads: []observe.Read{{Config: def.LoadBalancers[0], View: view}}}, nil
 }

@@ -39,6 +39,7 @@ func (r *Rig) Boot(version string, n int, edits ...func(*catalog.Instance)) []In
 			ID: fmt.Sprintf("%s-%d", Service, r.instances), Node: fmt.Sprintf("node-%d", r.instances), Status: catalog.Passing,
 			Address: fmt.Sprintf("10.0.%d.%d", 1+r.instances/200, 10+r.instances%200), Port: 8080, Meta: map[string]string{"version": version},
 		}}
+		one.App.SetCapacity(r.Clock, r.Capacity)
 		for _, edit := range edits {
 			edit(&one.Instance)
 		}

@@ -94,6 +94,8 @@ type Rig struct {
 	// Rate is the requests that Client sends in each second of Run.
 	Rate   int
 	Client app.Driver
+	// Capacity is how many requests a second each app that boots from now on can answer. Zero is no limit.
+	Capacity int
 
 	traffic   app.Result
 	instances int

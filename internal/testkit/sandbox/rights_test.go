@@ -9,6 +9,8 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	tabletypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	eventtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
@@ -36,7 +38,11 @@ func checkDenials(t *testing.T, s *Sandbox) {
 		code   string
 		status int
 	}{
-		"dynamodb:PutItem": {table.Set(ctx, record.Item{Key: state, Body: []byte("{}")}), "AccessDeniedException", http.StatusBadRequest},
+		"dynamodb:PutItem": {
+			failure(dynamodb.NewFromConfig(cfg).PutItem(ctx, &dynamodb.PutItemInput{TableName: &s.Outputs.TableName, Item: map[string]tabletypes.AttributeValue{
+				"pk": &tabletypes.AttributeValueMemberS{Value: state.Partition}, "sk": &tabletypes.AttributeValueMemberS{Value: state.Name},
+			}})),
+			"AccessDeniedException", http.StatusBadRequest},
 		"secretsmanager:GetSecretValue": {
 			failure(secretsmanager.NewFromConfig(cfg).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &s.Outputs.WebhookSecretARN})),
 			"AccessDeniedException", http.StatusBadRequest},

@@ -90,6 +90,14 @@ type TB interface {
 func Need(t TB, name string) string {
 	t.Helper()
 	path, err := Find(name)
+	Require(t, err)
+	return path
+}
+
+// Require takes the error of looking for something that a test needs. With one the test is skipped, or fails
+// when CI is set.
+func Require(t TB, err error) {
+	t.Helper()
 	switch {
 	case err == nil:
 	case os.Getenv("CI") != "":
@@ -97,5 +105,4 @@ func Need(t TB, name string) string {
 	default:
 		t.Skip(err)
 	}
-	return path
 }

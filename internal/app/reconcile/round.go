@@ -1,0 +1,110 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"canarysync/internal/app/checks"
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/observe"
+	"canarysync/internal/core/plan"
+	"canarysync/internal/core/rollout"
+	"canarysync/internal/route"
+)
+
+const checksTimeout = 8 * time.Second
+
+// round is one run of the core.
+type round struct {
+	facts   observe.Facts
+	desired rollout.Desired
+	plan    plan.Plan
+	// outdated is true where a side has a new occupant, of which the facts know nothing. The plan is empty then.
+	outdated bool
+}
+
+// balancer returns the facts about the pass's ith load balancer.
+func (r round) balancer(i int) *observe.Balancer {
+	if own := len(r.facts.Balancers); i >= own {
+		return r.facts.Dropped[i-own]
+	}
+	return r.facts.Balancers[i]
+}
+
+// decide runs the core once: from the reads to facts, to what is desired, to a plan.
+func (p *pass) decide() round {
+	in := p.input()
+	r := round{facts: observe.Observe(in)}
+	for i, b := range p.balancers {
+		b.memory = r.balancer(i).Memory
+		for _, drift := range r.balancer(i).Drift {
+			p.tell(event.Event{Kind: event.Repair, By: "drift", LoadBalancer: b.config.Label(), Summary: drift})
+		}
+	}
+	if p.leave != plan.Stay {
+		r.desired.Wanted = p.state.Rollout.Wanted(in.Route, r.facts.Consul.Weight)
+		r.plan = plan.Depart(r.facts, p.leave, p.state.Rollout.Suspended)
+		return r
+	}
+
+	next, events := p.state.Rollout.Advance(r.facts, p.evidence)
+	p.state.Rollout = next
+	p.tell(events...)
+	if r.outdated = !next.Lineup(in.Route).Equal(in.Lineup); r.outdated {
+		r.plan.Balancers = make([]plan.Outcome, len(p.balancers))
+		return r
+	}
+	r.desired = next.Desired(r.facts)
+	r.plan = plan.Make(r.facts, r.desired)
+	return r
+}
+
+func (p *pass) input() observe.Input {
+	state := p.state.Rollout
+	in := observe.Input{
+		Route: p.route, Owner: p.owner(), Now: p.Clock.Now(), Fingerprint: fingerprint(p.route), Suspended: state.Suspended,
+		Lineup: state.Lineup(p.route), Answers: p.answers, KeyWeight: p.keyWeight,
+	}
+	if p.route.Rollout != nil && (p.Checks == nil || p.job.Intent.Leave != plan.Stay) {
+		// No release starts where none can be judged, or on a route that is about to go.
+		manual := *p.route.Rollout
+		manual.Auto, in.Route.Rollout = false, &manual
+	}
+	for _, b := range p.balancers {
+		read := observe.Read{Config: b.config, View: b.view, Memory: b.memory, Leaving: b.leave != plan.Stay}
+		if b.dropped {
+			in.Dropped = append(in.Dropped, read)
+		} else {
+			in.Reads = append(in.Reads, read)
+		}
+	}
+	return in
+}
+
+func (p *pass) owner() lb.Owner { return lb.Owner{Route: p.route.Name, Stack: p.job.Stack} }
+
+// judge runs the release's checks if they have not seen its present hold, and reports whether it did.
+func (p *pass) judge(ctx context.Context) bool {
+	state := p.state.Rollout
+	r := state.Release
+	if p.Checks == nil || !r.UnderJudgement() || state.Suspended || p.evidence.For == r.Hold() {
+		return false
+	}
+	req := checks.Request{
+		Checks: route.Or(p.route.Rollout, route.Rollout{}).Checks, New: r.To, Route: p.route.Name, Version: r.Version, OldVersion: r.OldVersion,
+		Since: r.ExposedAt, OldSince: state.PromotedSince, Hold: r.HeldAt, Now: p.Clock.Now(),
+	}
+	for _, b := range p.balancers[:len(p.route.LoadBalancers)] {
+		source := checks.Source{LoadBalancer: b.config}
+		if b.view != nil {
+			source.Outputs = b.view.Outputs
+		}
+		req.Sources = append(req.Sources, source)
+	}
+	ctx, cancel := context.WithTimeout(ctx, checksTimeout)
+	defer cancel()
+	ledger, results := p.Checks.Evaluate(ctx, req, r.Ledger)
+	p.evidence = rollout.Evidence{For: r.Hold(), Results: results, Ledger: ledger}
+	return true
+}

@@ -1,0 +1,117 @@
+package record
+
+import (
+	"time"
+
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
+	"canarysync/internal/route"
+)
+
+type storedRelease struct {
+	Number     int            `json:"number"`
+	Phase      rollout.Phase  `json:"phase"`
+	By         string         `json:"by,omitempty"`
+	To         lb.Side        `json:"to,omitempty"`
+	Version    string         `json:"version,omitempty"`
+	OldVersion string         `json:"old_version,omitempty"`
+	Judged     storedRoster   `json:"judged,omitempty"`
+	Steps      []route.Step   `json:"steps"`
+	Step       int            `json:"step,omitempty"`
+	Paused     bool           `json:"paused,omitempty"`
+	Approved   bool           `json:"approved,omitempty"`
+	ApprovedAt time.Time      `json:"approved_at,omitzero"`
+	Skipping   bool           `json:"skipping,omitempty"`
+	Forced     bool           `json:"forced,omitempty"`
+	CalledOff  bool           `json:"called_off,omitempty"`
+	Reason     string         `json:"reason,omitempty"`
+	StartedAt  time.Time      `json:"started_at,omitzero"`
+	StepAt     time.Time      `json:"step_at,omitzero"`
+	ExposedAt  time.Time      `json:"exposed_at,omitzero"`
+	HeldAt     time.Time      `json:"held_at,omitzero"`
+	Clock      time.Time      `json:"clock,omitzero"`
+	FrozenAt   time.Time      `json:"frozen_at,omitzero"`
+	Checks     []storedResult `json:"checks,omitempty"`
+	Ledger     storedLedger   `json:"ledger,omitzero"`
+}
+
+type storedLedger struct {
+	Readings []storedReading `json:"readings,omitempty"`
+}
+
+type storedReading struct {
+	Key     string         `json:"key"`
+	Step    time.Time      `json:"step,omitzero"`
+	End     time.Time      `json:"end"`
+	Results []storedResult `json:"results,omitempty"`
+}
+
+type storedResult struct {
+	Check   string         `json:"check,omitempty"`
+	Verdict judge.Verdict  `json:"verdict"`
+	Detail  string         `json:"detail,omitempty"`
+	Figures []storedFigure `json:"figures,omitempty"`
+}
+
+type storedFigure struct {
+	Source string       `json:"source,omitempty"`
+	Value  *float64     `json:"value,omitempty"`
+	Min    *float64     `json:"min,omitempty"`
+	Max    *float64     `json:"max,omitempty"`
+	Unit   judge.Unit   `json:"unit"`
+	New    storedCounts `json:"new,omitzero"`
+	Old    storedCounts `json:"old,omitzero"`
+}
+
+type storedCounts struct {
+	Requests float64 `json:"requests,omitempty"`
+	Errors   float64 `json:"errors,omitempty"`
+}
+
+func storeRelease(r *rollout.Release) *storedRelease {
+	if r == nil {
+		return nil
+	}
+	return &storedRelease{
+		Number: r.Number, Phase: r.Phase, By: r.By, To: r.To, Version: r.Version, OldVersion: r.OldVersion, Judged: storedRoster(r.Judged),
+		Steps: r.Steps, Step: r.Step, Paused: r.Paused, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
+		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
+		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, FrozenAt: r.FrozenAt,
+		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading)},
+	}
+}
+
+func (s *storedRelease) load() *rollout.Release {
+	if s == nil {
+		return nil
+	}
+	return &rollout.Release{
+		Number: s.Number, Phase: s.Phase, By: s.By, To: s.To, Version: s.Version, OldVersion: s.OldVersion, Judged: catalog.Roster(s.Judged),
+		Steps: s.Steps, Step: s.Step, Paused: s.Paused, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
+		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
+		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, FrozenAt: s.FrozenAt,
+		Checks: each(s.Checks, storedResult.load), Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load)},
+	}
+}
+
+func storeReading(r judge.Reading) storedReading {
+	return storedReading{Key: r.Key, Step: r.Step, End: r.End, Results: each(r.Results, storeResult)}
+}
+
+func (s storedReading) load() judge.Reading {
+	return judge.Reading{Key: s.Key, Step: s.Step, End: s.End, Results: each(s.Results, storedResult.load)}
+}
+
+func storeResult(r judge.Result) storedResult {
+	return storedResult{Check: r.Check, Verdict: r.Verdict, Detail: r.Detail, Figures: each(r.Figures, func(f judge.Figure) storedFigure {
+		return storedFigure{Source: f.Source, Value: f.Value, Min: f.Min, Max: f.Max, Unit: f.Unit, New: storedCounts(f.New), Old: storedCounts(f.Old)}
+	})}
+}
+
+func (s storedResult) load() judge.Result {
+	return judge.Result{Check: s.Check, Verdict: s.Verdict, Detail: s.Detail, Figures: each(s.Figures, func(f storedFigure) judge.Figure {
+		return judge.Figure{Source: f.Source, Value: f.Value, Min: f.Min, Max: f.Max, Unit: f.Unit, New: judge.Counts(f.New), Old: judge.Counts(f.Old)}
+	})}
+}

@@ -1,0 +1,129 @@
+package record
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
+)
+
+type storedRollout struct {
+	Weight        *storedWeight            `json:"stored,omitempty"`
+	Blue          storedSide               `json:"blue,omitzero"`
+	Green         storedSide               `json:"green,omitzero"`
+	Release       *storedRelease           `json:"release,omitempty"`
+	Abort         *storedAbort             `json:"abort,omitempty"`
+	Suspended     bool                     `json:"suspended,omitempty"`
+	VersionKey    string                   `json:"version_key,omitempty"`
+	Past          []storedPastVersion      `json:"past,omitempty"`
+	PromotedSince time.Time                `json:"promoted_since,omitzero"`
+	DegradedAt    time.Time                `json:"degraded_at,omitzero"`
+	Balancers     map[string]storedDecided `json:"load_balancers,omitempty"`
+}
+
+type storedWeight struct {
+	Percent  int           `json:"percent,omitempty"`
+	By       string        `json:"by,omitempty"`
+	Cause    rollout.Cause `json:"cause"`
+	Replaced string        `json:"replaced,omitempty"`
+}
+
+type storedSide struct {
+	Role      rollout.Role `json:"role,omitempty"`
+	Version   string       `json:"version,omitempty"`
+	Instances storedRoster `json:"instances,omitempty"`
+}
+
+type storedAbort struct {
+	From       lb.Side          `json:"from"`
+	Version    string           `json:"version,omitempty"`
+	Release    int              `json:"release,omitempty"`
+	Reason     string           `json:"reason,omitempty"`
+	By         string           `json:"by,omitempty"`
+	ByOperator bool             `json:"by_operator,omitempty"`
+	Progress   rollout.Progress `json:"progress"`
+	Obstacle   string           `json:"obstacle,omitempty"`
+	LandedOn   []string         `json:"landed_on,omitempty"`
+}
+
+type storedPastVersion struct {
+	Name      string       `json:"name"`
+	Role      rollout.Role `json:"role"`
+	GoneSince time.Time    `json:"gone_since,omitzero"`
+}
+
+// storedDecided is what has been decided for one load balancer.
+type storedDecided struct {
+	Weight   *int            `json:"weight,omitempty"`
+	Drift    string          `json:"drift,omitempty"`
+	Failover *storedFailover `json:"failover,omitempty"`
+	Baseline int             `json:"baseline,omitempty"`
+	Degraded string          `json:"degraded,omitempty"`
+}
+
+type storedFailover struct {
+	To       lb.Side `json:"to"`
+	Symptoms string  `json:"symptoms,omitempty"`
+	Landed   bool    `json:"landed,omitempty"`
+}
+
+func storeRollout(s rollout.State) storedRollout {
+	return storedRollout{
+		Weight: (*storedWeight)(s.Stored), Blue: storeSide(s.Sides.Blue), Green: storeSide(s.Sides.Green),
+		Release: storeRelease(s.Release), Abort: (*storedAbort)(s.Abort), Suspended: s.Suspended,
+		VersionKey: s.VersionKey, PromotedSince: s.PromotedSince, DegradedAt: s.DegradedAt,
+		Past: each(s.Past, func(p rollout.PastVersion) storedPastVersion { return storedPastVersion(p) }),
+		Balancers: eachValue(s.Balancers, func(b rollout.Balancer) storedDecided {
+			return storedDecided{Weight: b.Weight, Drift: b.Drift, Failover: (*storedFailover)(b.Failover), Baseline: b.Baseline, Degraded: b.Degraded}
+		}),
+	}
+}
+
+func (s storedRollout) load() rollout.State {
+	return rollout.State{
+		Stored: (*rollout.Stored)(s.Weight), Sides: lb.BySide[rollout.Side]{Blue: s.Blue.load(), Green: s.Green.load()},
+		Release: s.Release.load(), Abort: (*rollout.Rollback)(s.Abort), Suspended: s.Suspended,
+		VersionKey: s.VersionKey, PromotedSince: s.PromotedSince, DegradedAt: s.DegradedAt,
+		Past: each(s.Past, func(p storedPastVersion) rollout.PastVersion { return rollout.PastVersion(p) }),
+		Balancers: eachValue(s.Balancers, func(b storedDecided) rollout.Balancer {
+			return rollout.Balancer{Weight: b.Weight, Drift: b.Drift, Failover: (*rollout.Failover)(b.Failover), Baseline: b.Baseline, Degraded: b.Degraded}
+		}),
+	}
+}
+
+func storeSide(s rollout.Side) storedSide {
+	return storedSide{Role: s.Role, Version: s.Version, Instances: storedRoster(s.Instances)}
+}
+
+func (s storedSide) load() rollout.Side {
+	return rollout.Side{Role: s.Role, Version: s.Version, Instances: catalog.Roster(s.Instances)}
+}
+
+// storedRoster is written as one base64 string, with identityBytes for each instance.
+type storedRoster []catalog.Identity
+
+const identityBytes = 8
+
+func (r storedRoster) MarshalText() ([]byte, error) {
+	packed := make([]byte, 0, identityBytes*len(r))
+	for _, id := range r {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(id))
+	}
+	return base64.StdEncoding.AppendEncode(nil, packed), nil
+}
+
+func (r *storedRoster) UnmarshalText(text []byte) error {
+	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil || len(packed)%identityBytes != 0 {
+		return fmt.Errorf("%.40q is not a list of instances", text)
+	}
+	for id := range slices.Chunk(packed, identityBytes) {
+		*r = append(*r, catalog.Identity(binary.BigEndian.Uint64(id)))
+	}
+	return nil
+}

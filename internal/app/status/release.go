@@ -1,0 +1,96 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/rollout"
+	"canarysync/internal/route"
+)
+
+// Release is the running release, or else the last one.
+type Release struct {
+	Number     int           `json:"number"`
+	Phase      rollout.Phase `json:"phase"`
+	By         string        `json:"by"`
+	From       lb.Side       `json:"from,omitempty"`
+	To         lb.Side       `json:"to,omitempty"`
+	Version    string        `json:"version,omitempty"`
+	OldVersion string        `json:"old_version,omitempty"`
+	// Step counts from 1, and Weights are the new side's at each.
+	Step      int       `json:"step"`
+	Weights   []int     `json:"step_weights"`
+	Paused    bool      `json:"paused"`
+	Reason    string    `json:"reason,omitempty"`
+	StartedAt time.Time `json:"started_at"`
+	HoldEnds  time.Time `json:"hold_ends,omitzero"`
+	Deadline  time.Time `json:"deadline,omitzero"`
+
+	Checks []CheckResult `json:"checks"`
+
+	// Active is true while it heads for the new side, and Standing says where it is, with the timer that matters.
+	Active   bool `json:"-"`
+	Standing Step `json:"-"`
+}
+
+// CheckResult is one check's latest verdict.
+type CheckResult struct {
+	Check   string        `json:"check"`
+	Verdict judge.Verdict `json:"verdict"`
+	Detail  string        `json:"detail"`
+}
+
+// NewSide is what to call the side that the release goes to.
+func (v *Release) NewSide() string { return sideName(v.To, v.Version) }
+
+func releaseOf(def route.Route, state rollout.State, now time.Time) *Release {
+	r := state.Release
+	if r == nil {
+		return nil
+	}
+	v := &Release{
+		Number: r.Number, Phase: r.Phase, By: r.By, From: r.From(), To: r.To, Version: r.Version, OldVersion: r.OldVersion,
+		Step: r.Step + 1, Paused: r.Paused, Reason: r.Reason, StartedAt: r.StartedAt, Active: r.Active(),
+		Weights: each(r.Steps, func(s route.Step) int { return s.Weight }),
+		Checks:  each(r.Checks, func(c judge.Result) CheckResult { return CheckResult{c.Check, c.Verdict, c.Detail} }),
+	}
+	if v.Active {
+		v.HoldEnds, v.Deadline = r.Timers(route.Or(def.Rollout, route.Rollout{}), now)
+		v.Standing = v.standing(r.Name(), def.Name, state.Suspended, now)
+	} else {
+		v.Standing.Text = fmt.Sprintf("%s is %s: %s", r.Name(), Words(r.Phase), r.Reason)
+	}
+	return v
+}
+
+func (v *Release) standing(name, routeName string, suspended bool, now time.Time) Step {
+	at := name + " has not begun"
+	if v.Phase != rollout.Pending {
+		has := "at"
+		if v.Phase == rollout.Shifting {
+			has = "due"
+		}
+		at = fmt.Sprintf("%s is at step %d of %d, %s %s %d%%", name, v.Step, len(v.Weights), v.NewSide(), has, v.Weights[v.Step-1])
+	}
+	switch {
+	case suspended:
+		return Step{Text: fmt.Sprintf("%s: stopped until `canarysync unsuspend %s`", at, routeName)}
+	case v.Paused && v.Reason != "":
+		return Step{Text: fmt.Sprintf("%s: paused until `canarysync rollout resume %s`, because %s", at, routeName, v.Reason)}
+	case v.Paused:
+		return Step{Text: fmt.Sprintf("%s: paused until `canarysync rollout resume %s`", at, routeName)}
+	case v.Phase == rollout.Pending:
+		return Step{at + ": waiting for the new side", v.Deadline}
+	case v.Phase == rollout.Shifting:
+		return Step{at + ": waiting for the load balancers to take the weight", v.Deadline}
+	case v.Phase == rollout.Approval:
+		return Step{fmt.Sprintf("%s: waiting for `canarysync rollout approve %s`", at, routeName), v.Deadline}
+	case v.Phase == rollout.Draining:
+		return Step{Text: fmt.Sprintf("%s: draining; keep %s running until the release is promoted", at, sideName(v.From, v.OldVersion))}
+	case v.HoldEnds.After(now):
+		return Step{at + ": holding", v.HoldEnds}
+	}
+	return Step{at + ": the hold is over, and every check must pass", v.Deadline}
+}

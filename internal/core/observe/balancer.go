@@ -1,0 +1,239 @@
+package observe
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/lb"
+)
+
+// Balancer is what is known of one load balancer.
+type Balancer struct {
+	Key, Label string
+	// View is nil where the load balancer could not be read. Nothing else is known then.
+	View *lb.View
+	// Memory is what to keep for the next round.
+	Memory Memory
+	// Settle is how long an edit may take to reach the load balancer's nodes.
+	Settle time.Duration
+	// Doubt says why instances of its datacenters may be missing, or is empty.
+	Doubt string
+
+	// Forward is the rule's action as it most likely is.
+	Forward lb.Forward
+	// Weight is green's percentage of the traffic, or nil while the route carries none.
+	Weight *int
+	// Confirmed is true where no recent write could make the weight other than it was read. Behind is true
+	// where it is unconfirmed only because the read shows what we are known to have replaced.
+	Confirmed, Behind bool
+	// Ours is true where the forward action is one that we wrote since the last look.
+	Ours bool
+
+	Groups []*Group
+	Sides  lb.BySide[Side]
+	// Retagging is true while green holds retagged instances that it must keep for now.
+	Retagging bool
+	// Held are the versions found in the groups, while the route has none on record.
+	Held catalog.Versions
+
+	// Conflicts are the resources that forbid every write, each with its remedy (rule 7).
+	Conflicts []string
+	// Skipped names the instances that cannot be targets, and why.
+	Skipped []string
+	// Drift says what has been changed by hand since the last look, the weights apart.
+	Drift []string
+}
+
+// Side is blue or green on one load balancer.
+type Side struct {
+	// Group holds the side's traffic, or would get it. With weights that is an earlier group until its
+	// replacement is ready. Without, it is the side's part of the one group. It is nil where there is no such side.
+	Group *Group
+	// Planned is the group that the routes file asks for, held against this side's instances.
+	Planned *Group
+	// Sent is true while new requests go to the side. Reachable also counts sticky cookies, and writes that
+	// may have landed unseen. From QuietAt on, requests have stopped arriving.
+	Sent, Reachable bool
+	QuietAt         time.Time
+	// Down is true where the load balancer has no healthy target for it. Dead is also true where Consul has
+	// no eligible instance.
+	Down, Dead bool
+	// UsedBy names other rules through which its targets get requests.
+	UsedBy []string
+	// Leftovers is true while its group may hold targets of the side's previous occupant.
+	Leftovers bool
+	// Obstacle is nil where the side may gain traffic, as it has been able to since FitSince.
+	Obstacle *Obstacle
+	FitSince time.Time
+	// Capacity counts the targets that would share the side's traffic.
+	Capacity int
+	// Adopted is true where retagged instances have all become this side's healthy targets.
+	Adopted bool
+}
+
+// Side returns one side.
+func (b *Balancer) Side(side lb.Side) *Side { return b.Sides.Of(side) }
+
+// Weighted reports whether the load balancer was read, and can split traffic.
+func (b *Balancer) Weighted() bool { return b.View != nil && b.View.Capabilities.Weights }
+
+// Writable reports whether anything may be written to the load balancer now.
+func (b *Balancer) Writable() bool {
+	return b.View != nil && len(b.Conflicts)+len(b.View.Refusals)+len(b.View.Busy) == 0
+}
+
+// Share is a side's percentage of the traffic.
+func (b *Balancer) Share(side lb.Side) int {
+	if b.Weight == nil {
+		return 0
+	}
+	return side.Share(*b.Weight)
+}
+
+// At reports whether green has a weight, as far as is known.
+func (b *Balancer) At(percent int) bool {
+	if b.Weight == nil || b.Weighted() {
+		return b.Weight != nil && *b.Weight == percent
+	}
+	// Behind one gateway the sides share their targets, and so are both at 100%.
+	side := lb.Majority(percent)
+	return b.Side(side).Group != nil && b.Side(side).Group.Count.Healthy > 0 && !b.Side(side.Other()).Reachable
+}
+
+// Reached reports whether a weight has been read back (rule 3).
+func (b *Balancer) Reached(percent int) bool { return b.Confirmed && b.At(percent) }
+
+// ShadowedBy names an earlier rule that takes all of the route's requests, or is empty.
+func (b *Balancer) ShadowedBy() string {
+	if b.View == nil || b.View.Rule == nil {
+		return ""
+	}
+	return b.View.Rule.ShadowedBy
+}
+
+// reader is the working state for one load balancer.
+type reader struct {
+	*observer
+	*Balancer
+	read    Read
+	catalog catalog.Sides
+	forward forwardFact
+	// writes are the recent ones, and members each group's with those laid over them.
+	writes  []Write
+	members map[string]membersFact
+}
+
+func (o *observer) balancer(read Read) *Balancer {
+	b := &Balancer{Key: read.Config.Key(), Label: read.Config.Label(), View: read.View, Memory: read.Memory}
+	if read.View == nil {
+		return b
+	}
+	r := &reader{observer: o, Balancer: b, read: read, catalog: o.sidesIn(catalog.Datacenters(o.Route, read.Config))}
+	b.Settle, b.Doubt = max(o.limits.Settle, b.View.Capabilities.MinSettle), r.catalog.Doubt()
+	b.Held, b.Conflicts = o.heldVersions(b.View), conflicts(b.View, o.Owner, read.Leaving)
+	for _, name := range r.catalog.Unversioned {
+		b.Skipped = append(b.Skipped, fmt.Sprintf("instance %q is skipped: it has no meta %q; register it with its version", name, o.Route.Consul.VersionMeta))
+	}
+	r.overlay()
+	for _, live := range b.View.Groups {
+		b.Groups = append(b.Groups, r.group(live))
+	}
+	if b.Weighted() {
+		r.observeWeighted()
+	} else {
+		r.observeCutOver()
+	}
+	r.findDrift()
+	r.remember()
+	return b
+}
+
+// overlay lays the recent writes over the read.
+func (r *reader) overlay() {
+	view, lag := r.View, r.View.Capabilities.ReadLag
+	r.writes = recent(r.read.Memory.Writes, lag, r.Now)
+	var shown lb.Forward
+	if view.Rule != nil && view.Rule.Exists() {
+		shown = view.Rule.Forward
+	}
+	noteLanded(r.writes, shown)
+	r.forward = overlayForward(shown, r.writes)
+	r.Forward, r.Confirmed, r.Behind = r.forward.likely, r.forward.confirmed(), r.forward.behind
+	r.Ours = slices.ContainsFunc(inEffect(shiftsAmong(r.read.Memory.Writes)), func(w Write) bool { return w.Forward.Equal(shown) })
+	r.members = make(map[string]membersFact, len(view.Groups))
+	for _, g := range view.Groups {
+		r.members[g.Key] = overlayMembers(g, r.writes)
+	}
+}
+
+// group places a group in the forward action, and runs its timers.
+func (r *reader) group(live lb.Group) *Group {
+	past, remembered := r.read.Memory.Groups[live.Key]
+	members := r.members[live.Key]
+	g := &Group{Group: live, GroupMemory: past, Confirmed: members.confirmed, OutdatedHealth: members.outdatedHealth}
+	weight, attached := r.Forward.Weight(live.Key)
+	if g.Attached = attached; r.Forward.Sends(live.Key) {
+		g.Weight = weight
+	}
+
+	// A shift that was never read back may have sent it requests for a while.
+	sentSince := r.forward.maySend(live.Key) ||
+		slices.ContainsFunc(inEffect(shiftsAmong(r.read.Memory.Writes)), func(w Write) bool { return w.Forward.Sends(live.Key) })
+	sticky, hasCookies := r.Forward.Sticky > 0, past.Pinned || r.Now.Before(past.CookiesUntil)
+	g.Pinned = sticky && attached && (sentSince || hasCookies || !remembered && !r.Forward.Parked && live.Exists())
+	if past.Pinned && !attached {
+		g.CookiesUntil = r.Now.Add(r.Forward.Sticky)
+	}
+	g.Reachable = r.forward.maySend(live.Key) || g.Pinned
+	g.HadTraffic = past.HadTraffic || sentSince
+	if sentSince {
+		g.IdleSince = time.Time{}
+	}
+	g.IdleSince, g.OutSince = since(g.IdleSince, !g.Reachable, r.Now), since(past.OutSince, !attached, r.Now)
+	if !live.Exists() {
+		// What does not exist has no traffic to wait out.
+		g.IdleSince, g.OutSince = r.Now.Add(-r.Settle), r.Now.Add(-r.Settle)
+	}
+	if !g.Reachable {
+		g.QuietAt = g.IdleSince.Add(r.Settle)
+	}
+	return g
+}
+
+// instancesFor maps a side's pool to a group's kind of target, and notes the instances that do not fit.
+func (r *reader) instancesFor(side lb.Side, g *Group) instances {
+	found, skipped := r.catalog.Of(side).Targets(r.Route.Consul, g.Accepts)
+	if !g.Retired {
+		r.Skipped = append(r.Skipped, skipped...)
+	}
+	return found
+}
+
+func (r *reader) hasPassing(side lb.Side) bool {
+	return slices.ContainsFunc(r.catalog.Of(side).Candidates, func(c catalog.Candidate) bool { return c.Standing == catalog.Eligible })
+}
+
+// remember runs the sides' timers, and brings the memory up to this read.
+func (r *reader) remember() {
+	for _, name := range lb.Sides {
+		side, mem := r.Side(name), r.Memory.Sides.Of(name)
+		mem.FitSince = since(mem.FitSince, side.Obstacle == nil && r.Doubt == "", r.Now)
+		mem.IdleSince = since(mem.IdleSince, !side.Reachable, r.Now)
+		if side.FitSince = mem.FitSince; !side.Reachable {
+			side.QuietAt = mem.IdleSince.Add(r.Settle)
+		}
+	}
+	r.Memory.Groups = make(map[string]GroupMemory, len(r.Groups))
+	for _, g := range r.Groups {
+		r.Memory.Groups[g.Key] = g.GroupMemory
+		if side := r.Side(g.Side); r.Weighted() && !side.Reachable && g.QuietAt.After(side.QuietAt) {
+			side.QuietAt = g.QuietAt
+		}
+	}
+	// An operation that is still running has yet to show what came of its write.
+	if len(r.View.Busy) == 0 {
+		r.Memory.Writes = r.writes
+	}
+}

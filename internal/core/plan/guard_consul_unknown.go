@@ -1,0 +1,21 @@
+package plan
+
+import (
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
+	"canarysync/internal/core/rollout"
+)
+
+// consulUnknown is rule 1: unknown is not empty. While Consul is in doubt only an abort or a failover moves
+// traffic, and a target goes only on the word of a datacenter that could be read.
+func consulUnknown(s *situation, proposed []write) ([]write, []withheld) {
+	return withhold(proposed, func(w write) *reason {
+		switch {
+		case w.Verb == weigh && s.Doubt != "" && !s.aim.Urgent() && s.aim.Cause != rollout.ByOpening:
+			return &reason{level: notice.Blocked, code: notice.ConsulUnknown, why: "Consul has to be read first"}
+		case w.Verb == lb.Deregister && w.target.Doubted && (!w.Urgent || !w.target.OtherSide):
+			return &reason{level: notice.Blocked, code: notice.ConsulUnknown}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"fmt"
+
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
+	"canarysync/internal/core/observe"
+)
+
+// untried is part of rule 2: untried instances do not join a group that its earlier traffic has yet to leave.
+func untried(s *situation, proposed []write) ([]write, []withheld) {
+	return withhold(proposed, func(w write) *reason {
+		if w.Verb != lb.Register || !s.holdsEarlierTraffic(w.group) {
+			return nil
+		}
+		why := fmt.Sprintf("they are untried, and wait until the group's earlier traffic has left it (settle is %s)", s.Settle)
+		return &reason{notice.Waiting, notice.Untried, why, w.group.QuietAt}
+	})
+}
+
+func (s *situation) holdsEarlierTraffic(g *observe.Group) bool {
+	if !s.isUntriedAndOnceUsed(g) {
+		return false
+	}
+	if g.Reachable {
+		return s.awaitsNewcomers(g)
+	}
+	return s.facts.Now.Before(g.QuietAt)
+}
+
+func (s *situation) isUntriedAndOnceUsed(g *observe.Group) bool {
+	return s.Weighted() && g.Side == s.aim.Untried && g.HadTraffic && g.Count.Members > 0
+}
+
+// awaitsNewcomers reports whether a group that has had traffic holds none of its untried instances yet.
+func (s *situation) awaitsNewcomers(g *observe.Group) bool {
+	return s.isUntriedAndOnceUsed(g) && g.Count.Missing > 0 && !holdsOwnInstance(g)
+}

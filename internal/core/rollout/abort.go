@@ -1,0 +1,256 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
+	"canarysync/internal/core/observe"
+)
+
+// Progress is how far an abort has come.
+type Progress string
+
+// An abort is Returning at first, and may be Stranded on its way to Landed.
+const (
+	Returning Progress = "returning"
+	Stranded  Progress = "stranded" // there is no way back for now
+	Landed    Progress = "landed"
+)
+
+// Rollback is an abort: the taking of all traffic from one side.
+type Rollback struct {
+	// From is that side, and Version its version.
+	From    lb.Side
+	Version string
+	// Release is the number of the release that is undone, or 0 for a weight.
+	Release    int
+	Reason, By string
+	// ByOperator is true where a person or a message asked for it, which lets it act on a suspended route.
+	ByOperator bool
+	Progress   Progress
+	// Obstacle says why it is stranded.
+	Obstacle string
+	// LandedOn lists the load balancers on which it has been read back.
+	LandedOn []string
+}
+
+// Name is what messages call the aborted side.
+func (a *Rollback) Name() string { return sideName(a.From, a.Version) }
+
+// abortAsked takes in an abort command, which works from every state and is never too late (rule 10).
+func (m *machine) abortAsked(cmd Command) error {
+	r, reason := m.Release, "aborted by "+cmd.By
+	if cmd.Release != 0 {
+		if r == nil || r.Number != cmd.Release || !r.Active() && r.Phase != Promoted {
+			return ignored("release %d has been aborted already", cmd.Release)
+		}
+		reason = cmd.Reason
+	}
+	if m.canCallOff() {
+		m.abort(reason, cmd.By)
+		// An operator still wants back traffic that was split beforehand.
+		if w := m.wanted(); w.Percent%100 == 0 && (m.Stored != nil || m.route.WeightFrom == nil) && m.Abort == nil {
+			return nil
+		}
+	}
+	m.abort(reason, cmd.By)
+	m.Abort.ByOperator = true
+	return nil
+}
+
+// abort sends all traffic back. With no release running it undoes the last promotion, or else the weight.
+func (m *machine) abort(reason, by string) {
+	r := m.Release
+	if m.canCallOff() {
+		m.callOff(reason, by)
+		return
+	}
+	if r.Active() && !r.Begun() {
+		r.To = m.Serving().Other()
+		m.supersedeAbort()
+	}
+	if m.Abort != nil {
+		// It is carried out afresh, since the load balancers may have been edited by hand.
+		m.Abort.Progress, m.Abort.LandedOn = Returning, nil
+		m.tell(event.Aborted, by, "%s is to have no traffic, as before: %s", m.Abort.Name(), reason)
+		return
+	}
+	from, back := m.wayBack()
+	a := &Rollback{From: from, Version: m.Sides.Of(from).Version, Reason: reason, By: by, Progress: Returning}
+	if r.Active() || r != nil && r.Phase == Promoted && r.To == from && m.Serving() == from {
+		a.Release, r.Reason, r.Paused, r.Judged = r.Number, reason, false, nil
+		m.enterPhase(RollingBack)
+	}
+	m.returnTo(back, from)
+	m.store(&Stored{Percent: back.Share(100), By: "abort: " + reason, Cause: ByAbort})
+	m.Abort = a
+	m.retire(a.Version, Aborted)
+	m.tellAbort(event.Aborted, "is aborted: %s", reason)
+}
+
+// wayBack returns the side that an abort takes the traffic from, and the one that gets it. They are the
+// same where what served before a promotion is gone for good.
+func (m *machine) wayBack() (from, back lb.Side) {
+	serving := m.Serving()
+	switch m.wanted().Cause {
+	case ByRetagging, ByRetag:
+		return serving, serving
+	case ByPromotion:
+		if !m.route.Consul.SidesByVersion() && m.Role(serving.Other()) == Candidate {
+			return serving, serving
+		}
+		return serving, serving.Other()
+	}
+	return serving.Other(), serving
+}
+
+// returnTo sets the roles for an abort. Undoing a promotion gives the old side its version back.
+func (m *machine) returnTo(back, from lb.Side) {
+	if back == from {
+		return
+	}
+	if back != m.Serving() && m.route.Consul.SidesByVersion() {
+		m.Sides.Of(back).Version = m.Stored.Replaced
+	}
+	m.serve(back, Aborted)
+}
+
+// canCallOff reports whether a release has not begun, and its version has no traffic to take back.
+func (m *machine) canCallOff() bool {
+	r := m.Release
+	if !r.Active() || r.Begun() {
+		return false
+	}
+	stillAborting := m.Abort != nil && m.Abort.Progress != Landed
+	hasTraffic := m.askedForOtherSide() && (m.wanted().gives(m.Serving().Other()) || stillAborting)
+	return !hasTraffic
+}
+
+// callOff ends a release that has not begun.
+func (m *machine) callOff(reason, by string) {
+	r := m.Release
+	r.Reason, r.Paused, r.CalledOff = reason, false, r.Version == ""
+	m.enterPhase(RolledBack)
+	if r.Version != m.Sides.Of(m.Serving()).Version {
+		m.retire(r.Version, Aborted)
+	}
+	m.tellRelease(event.Rollback, by, "ended before it moved any traffic: %s", reason)
+}
+
+// tellAbort adds an event about the aborted release, or else the aborted side.
+func (m *machine) tellAbort(kind event.Kind, format string, args ...any) *event.Event {
+	a := m.Abort
+	if m.undoesRelease() {
+		return m.tellRelease(kind, a.By, format, args...)
+	}
+	e := m.tell(kind, a.By, "%s %s", a.Name(), fmt.Sprintf(format, args...))
+	e.Release, e.Version = a.Release, a.Version
+	return e
+}
+
+func (m *machine) undoesRelease() bool {
+	return m.Release != nil && m.Release.Number == m.Abort.Release
+}
+
+// supersedeAbort ends the abort, because something else has been decided about the weight.
+func (m *machine) supersedeAbort() {
+	a := m.Abort
+	if a == nil {
+		return
+	}
+	if a.Progress == Stranded {
+		m.tell(event.Recovered, "canarysync", "the abort of %s had no way back, and gives way to a newer decision", a.Name()).Ends = event.Stuck
+	}
+	if m.undoesRelease() && m.Release.Phase == RollingBack {
+		m.enterPhase(Superseded)
+	}
+	m.Abort = nil
+}
+
+// followAbort says that an abort has landed once every load balancer shows it, and at once if it cannot (rule 13).
+func (m *machine) followAbort() {
+	a := m.Abort
+	if a == nil || a.Progress == Landed {
+		return
+	}
+	obstacle := ""
+	for _, b := range m.facts.Balancers {
+		if m.landedOn(b) && !slices.Contains(a.LandedOn, b.Key) {
+			a.LandedOn = append(slices.Clip(a.LandedOn), b.Key)
+		}
+		if why := m.whyStranded(b); why != "" {
+			obstacle = fmt.Sprintf("on %s, %s", b.Label, why)
+		}
+	}
+	switch {
+	case m.facts.All(m.landedOn):
+		m.land()
+	case obstacle != "":
+		m.strand(obstacle)
+	}
+}
+
+func (m *machine) landedOn(b *observe.Balancer) bool {
+	side := b.Side(m.Abort.From)
+	return b.View != nil && b.Confirmed && !side.Reachable && m.whyStranded(b) == ""
+}
+
+// whyStranded says why a load balancer cannot take the traffic back, or is empty. Health checks that are
+// under way are no such reason.
+func (m *machine) whyStranded(b *observe.Balancer) string {
+	a := m.Abort
+	from, back := b.Side(a.From), b.Side(a.From.Other())
+	switch {
+	case b.View == nil:
+	case a.From.Share(m.Stored.Percent) > 0:
+		return "the other side no longer holds what served before; release a fix, or choose the weight yourself with " + m.command("weight", "PERCENT")
+	case a.From == lb.Green && len(m.facts.Consul.Retagged) > 0:
+		return "its instances have been retagged as blue's; take them out of Consul, or release a fix"
+	case len(from.UsedBy) > 0 && (from.Group == nil || from.Group.Count.Members > 0):
+		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())
+	case !from.Reachable:
+	case len(b.Conflicts)+len(b.View.Refusals) > 0:
+		return "nothing may be written: " + slices.Concat(b.Conflicts, b.View.Refusals)[0]
+	case from.Sent && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
+		return fmt.Sprintf("%s is not fit: %s. It takes the traffic as soon as it is", m.Name(a.From.Other()), back.Obstacle.Why)
+	}
+	return ""
+}
+
+func (m *machine) strand(obstacle string) {
+	a := m.Abort
+	if a.Obstacle = obstacle; a.Progress == Stranded {
+		return
+	}
+	a.Progress = Stranded
+	m.tellAbort(event.Stuck, "is aborted, but there is no way back, so it keeps its traffic: %s", obstacle).NextStep = "see " + m.command("status")
+}
+
+func (m *machine) land() {
+	a := m.Abort
+	if a.Progress == Stranded {
+		m.tell(event.Recovered, "canarysync", "there is a way back again, and all traffic is on %s", m.Name(a.From.Other())).Ends = event.Stuck
+	}
+	a.Progress, a.Obstacle = Landed, ""
+	if m.undoesRelease() {
+		m.enterPhase(RolledBack)
+	}
+	if m.soleSide() == a.From.Other() {
+		m.tellAbort(event.Rollback, "is rolled back, and all traffic is on %s: %s", m.Name(a.From.Other()), a.Reason)
+	} else {
+		m.tellAbort(event.Rollback, "is rolled back, but %s does not serve everywhere yet: %s", m.Name(a.From.Other()), a.Reason)
+	}
+}
+
+// usedBy names the other rules that forward to a side, on any load balancer.
+func (m *machine) usedBy(side lb.Side) string {
+	var names []string
+	for _, b := range m.facts.Balancers {
+		names = append(names, b.Side(side).UsedBy...)
+	}
+	return strings.Join(names, ", ")
+}

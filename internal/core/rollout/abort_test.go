@@ -1,0 +1,76 @@
+package rollout_test
+
+import (
+	"testing"
+
+	"canarysync/internal/testkit/sketch"
+)
+
+// Rules 10 and 13.
+func TestAnAbortIsRolledBackOnlyOnceTheTrafficIsBack(t *testing.T) {
+	const releasing = "route steps=50,100; blue: ok ok; green: ok ok; $ start; pass; wait 1m; "
+	sketch.Round(t, releasing+"$ abort", []sketch.Row{
+		{"not when it is planned", "", "release: rolling_back; history: aborted; notified: none"},
+		{"not when it is accepted", "wrote shift blue=100 green=0", "release: rolling_back"},
+		{"when it is read back", "wrote shift blue=100 green=0; live 0", "release: rolled_back; notified: rolled_back"},
+		{"not while sticky cookies reach the side", "route sticky; live 0", "release: rolling_back"},
+		{"a weight that comes first supersedes it", "$ weight 50", "release: superseded; notified: none"},
+	})
+	sketch.Pass(t, releasing, []sketch.Row{
+		{"it needs neither Consul nor the metrics", "consul is down; checks no_evidence; $ abort", "weight: 0; release: rolled_back"},
+		{"it is never too old", "$ abort --sent=720h", "weight: 0"},
+		{"nor too new", "$ abort --sent=-720h", "weight: 0"},
+		{"a second one does not undo the first", "$ abort; pass; $ abort", "weight: 0; roles: serving aborted"},
+		{"a second one puts right a hand edit, even when suspended", "$ abort; pass; $ suspend; wait 1m; live 50; $ abort", "weight: 0"},
+		{"the copy of an abort that could not be stored is carried out", "$ abort --release=1", "weight: 0"},
+		{"but not on a later release", "$ abort; pass; $ start; pass; $ abort --release=1", "answer: ignored; weight: 50"},
+	})
+	sketch.Pass(t, "route two_balancers; "+releasing+"second lb is unreadable; $ abort", []sketch.Row{
+		{"not while a load balancer cannot be read", "", "first weight: 0; release: rolling_back"},
+		{"but once it follows", "pass; second lb is readable", "weight: 0; release: rolled_back"},
+	})
+}
+
+func TestAnAbortWithNoWayBack(t *testing.T) {
+	sketch.Pass(t, "route by_version steps=100 auto; blue v1: ok ok; pass; wait 1m; green v2: ok ok; pass", []sketch.Row{
+		{"leaves the traffic where it is, and says so",
+			"blue v1: sick sick; $ abort", "weight: 100; abort: stranded; release: rolling_back; notified: stuck; level no_way_back: stalled"},
+		{"says so once",
+			"blue v1: sick sick; $ abort; pass", "notified: none"},
+		{"goes back as soon as the old side is fit",
+			"blue v1: sick sick; $ abort; pass; blue v1: ok sick", "weight: 0; notified: recovered rolled_back"},
+		{"health checks that are under way are not that",
+			"blue v1: starting; $ abort", "abort: returning; notified: none"},
+		{"another rule that forwards to the aborted side is",
+			"green is shared; $ abort", "weight: 0; abort: stranded; says: rule 7 also forwards"},
+		{"with the rule deleted it has landed, and does not claim that the old side serves",
+			"wait 1m; rule is missing; blue v1: sick sick; $ abort", "notified: rolled_back degraded; says: does not serve everywhere yet"},
+		{"a fix can take the side of a version that has left",
+			"blue:; $ abort; pass; blue v3: - - new", "versions: v3 v2; release: shifting 1; weight: 100; notified: recovered started"},
+		{"but not of one that is only sick",
+			"blue v1: sick sick; $ abort; pass; next v3: new", "versions: v1 v2; abort: stranded"},
+	})
+}
+
+func TestAnAbortStraightAfterAPromotion(t *testing.T) {
+	const promoted = "blue v1: ok ok; green v2: ok ok; look; $ start; pass; after 5m; "
+	sketch.Pass(t, "route by_version steps=100; "+promoted, []sketch.Row{
+		{"goes back to the version before",
+			"$ abort", "weight: 0; release: rolled_back; roles: serving aborted"},
+		{"and only once",
+			"$ abort; pass; $ abort", "weight: 0"},
+		{"not to a new version that has taken its side",
+			"next v3: new; pass; healthy; pass; $ abort", "weight: 100; versions: v1 v2; writes: register blue b1 b2"},
+		{"whose targets go before the traffic comes",
+			"next v3: new new; pass; healthy; pass; wait 1m; $ abort; pass; healthy", "writes: deregister blue n1 n2, urgent shift blue=100 green=0"},
+		{"an abort of the next release leaves the promotion alone",
+			"next v3: new; $ start; pass; $ abort", "weight: 100; roles: aborted serving"},
+		{"also if that has not begun",
+			"$ start --version=v3; pass; $ abort", "weight: 100; release: rolled_back"},
+	})
+	sketch.Pass(t, "route steps=100; "+promoted, []sketch.Row{
+		{"with selectors it goes back to the same instances", "$ abort", "weight: 0"},
+		{"and never to new ones", "blue: - - ok ok; pass; $ abort", "weight: 100; abort: stranded"},
+		{"even if no pass has seen them yet", "blue: - - ok ok; $ abort", "weight: 100; abort: stranded"},
+	})
+}

@@ -1,0 +1,198 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
+	"canarysync/internal/core/observe"
+)
+
+// Desired is what the load balancers should look like.
+type Desired struct {
+	Wanted Wanted
+	// Aims are by load balancer, for those that were read.
+	Aims map[string]Aim
+	// Names are what messages call the sides.
+	Names lb.BySide[string]
+	// Notices are about the route as a whole.
+	Notices []notice.Notice
+}
+
+// Aim is what one load balancer should look like.
+type Aim struct {
+	// Percent is green's weight, and By who or what asks for it.
+	Percent int
+	Cause   Cause
+	By      string
+	// Untried is a side that holds something new or aborted, and has neither been given traffic nor been
+	// asked to have any, outside a release.
+	Untried lb.Side
+	// Evict is a side that sticky clients must leave too.
+	Evict lb.Side
+	// LeastTargets is how many healthy targets a cut-over has to leave in the group (rule 11).
+	LeastTargets int
+	// HandsOff is true on a suspended route, unless an operator's abort has yet to land here.
+	HandsOff bool
+	// Suspended is true on a suspended route in any case.
+	Suspended bool
+	// Notices say why the aim is not the wanted weight, and what else is wrong with the sides.
+	Notices []notice.Notice
+}
+
+// Urgent reports whether the aim is an abort's or a failover's, which need only the load balancer.
+func (a Aim) Urgent() bool { return a.Cause == ByAbort || a.Cause == ByFailover }
+
+// Desired says what the load balancers should look like. The state must have taken in the same facts.
+func (s State) Desired(facts observe.Facts) Desired {
+	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts}
+	d := Desired{Wanted: m.wanted(), Aims: map[string]Aim{}, Names: lb.BySide[string]{Blue: s.Name(lb.Blue), Green: s.Name(lb.Green)}, Notices: m.routeNotices()}
+	for _, b := range facts.Balancers {
+		if b.View != nil {
+			d.Aims[b.Key] = m.aim(b)
+		}
+	}
+	return d
+}
+
+// percentOn is the weight that a load balancer is due.
+func (m *machine) percentOn(b *observe.Balancer) int {
+	decided, wanted, r := m.Balancers[b.Key], m.wanted(), m.Release
+	switch {
+	case decided.Failover != nil:
+		return decided.Failover.To.Share(100)
+	case wanted.Cause == ByRelease && r.Paused && r.Reason != "" && !m.fitForSettle(b, r.From()):
+		return r.To.Share(m.givenShare(b, r.To)) // a hand has ended a failover part of the way
+	case wanted.Cause == ByRelease && r.Paused:
+		return r.To.Share(min(m.carriedShare(b), m.givenShare(b, r.To)))
+	case wanted.Cause == ByRelease:
+		return r.To.Share(m.carriedShare(b))
+	case wanted.Keep:
+		return *cmp.Or(m.settledWeight(b), decided.Weight, new(0))
+	}
+	return wanted.Percent
+}
+
+func (m *machine) aim(b *observe.Balancer) Aim {
+	decided, wanted := m.Balancers[b.Key], m.wanted()
+	aim := Aim{Percent: m.percentOn(b), Cause: wanted.Cause, By: wanted.By, Untried: m.untried(b), Suspended: m.Suspended}
+	asGiven := decided.Weight != nil && *decided.Weight == aim.Percent
+	switch f := decided.Failover; {
+	case f != nil && !f.Landed && m.dueFailover(b) == nil:
+		// Its cause is gone. It is not written again, and a read will show whether it had landed.
+		aim.Cause = ByCommand
+	case f != nil:
+		aim.Cause, aim.By = ByFailover, "failover: "+m.Name(f.To.Other())+" had "+f.Symptoms
+	case aim.Cause == ByAbort:
+	case b.Weighted() && b.Weight == nil && m.opensOnServing(b, aim.Percent):
+		aim.Percent, aim.Cause, aim.By = m.Serving().Share(100), ByOpening, "the serving side, until the wanted weight is possible"
+	case asGiven && strandsTraffic(b, aim.Percent):
+		aim.Cause, aim.By = ByFailover, "repair: a dead side may have been given traffic"
+	case decided.Drift != "" && (asGiven || b.Weight != nil && m.isUnearned(b, aim)):
+		aim.Percent, aim.Cause, aim.By = *decided.Weight, ByRepair, "repair: "+decided.Drift
+	case aim.Cause == ByFailover:
+		aim.Cause = ByCommand // it has landed, and is now a weight like any other
+	}
+	aim.Evict, aim.LeastTargets = m.evicted(b, aim), m.leastTargets(b)
+	aim.HandsOff = m.Suspended && (m.Abort == nil || !m.Abort.ByOperator || slices.Contains(m.Abort.LandedOn, b.Key))
+	aim.Notices = m.noticesOn(b)
+	return aim
+}
+
+// isUnearned reports whether an aim has more for a side than we last gave it, which is untried or not fit.
+// That a hand edit has given it even more is no reason to let it keep that much.
+func (m *machine) isUnearned(b *observe.Balancer, aim Aim) bool {
+	return slices.ContainsFunc(lb.Sides[:], func(side lb.Side) bool {
+		return side.Share(aim.Percent) > m.givenShare(b, side) && (side == aim.Untried || b.Side(side).Obstacle != nil)
+	})
+}
+
+// strandsTraffic reports whether requests may be going to a dead side that is due none, as after a hand edit.
+func strandsTraffic(b *observe.Balancer, percent int) bool {
+	return slices.ContainsFunc(lb.Sides[:], func(side lb.Side) bool {
+		return side.Share(percent) == 0 && b.Side(side).Dead && b.Side(side).Reachable
+	})
+}
+
+// opensOnServing reports whether a rule without traffic starts on the serving side alone, because the
+// weight that it is due may have to wait.
+func (m *machine) opensOnServing(b *observe.Balancer, due int) bool {
+	serving := b.Side(m.Serving())
+	if due == m.Serving().Share(100) || serving.Obstacle != nil || m.Serving().Share(due) == 0 && serving.Group.Fed {
+		return false
+	}
+	return b.Side(m.Serving().Other()).Obstacle != nil || b.Doubt != "" || len(m.facts.Balancers) > 1
+}
+
+func (m *machine) untried(b *observe.Balancer) lb.Side {
+	other := m.Serving().Other()
+	if !m.route.HasBlue() || m.trusted(other) || m.givenShare(b, other) > 0 {
+		return ""
+	}
+	return other
+}
+
+// evicted returns the side without weight that must get no request at all.
+func (m *machine) evicted(b *observe.Balancer, aim Aim) lb.Side {
+	idle := lb.Majority(aim.Percent).Other()
+	switch r := m.Release; {
+	case idle.Share(aim.Percent) > 0:
+	case m.Balancers[b.Key].Failover != nil, m.Abort != nil, r.Begun() && r.Phase == Draining:
+		return idle
+	case idle == aim.Untried && !r.Begun():
+		return idle
+	case m.Stored != nil && m.Stored.Cause == ByFailover:
+		return idle
+	}
+	return ""
+}
+
+func (m *machine) noticesOn(b *observe.Balancer) (notices []notice.Notice) {
+	if n := m.degradation(b); n != nil {
+		notices = append(notices, *n)
+	}
+	if m.Abort != nil && m.Abort.Progress != Landed && m.whyStranded(b) != "" {
+		notices = append(notices, notice.New(notice.Stalled, notice.NoWayBack, "there is no way back, so %s keeps its traffic: %s", m.Abort.Name(), m.whyStranded(b)))
+	}
+	if m.Suspended {
+		return append(notices, m.deadSideNotices(b)...)
+	}
+	if r := m.Release; r.Begun() && r.Phase == Draining && m.now.Before(b.Side(r.From()).QuietAt) {
+		notices = append(notices, notice.New(notice.Waiting, notice.Draining, "%s is promoted once %s has had no traffic for %s (settle)", r.Name(), m.Name(r.From()), b.Settle).Ending(b.Side(r.From()).QuietAt))
+	}
+	if m.facts.Consul.Promoting && !b.Sides.Blue.Adopted {
+		notices = append(notices, notice.New(notice.Stalled, notice.Retagging, "green's instances have moved to blue; they keep serving from green until the load balancer calls them healthy in blue"))
+	}
+	return slices.Concat(notices, m.deadSideNotices(b), m.failoverNotices(b), m.capacityNotices(b))
+}
+
+func (m *machine) routeNotices() (notices []notice.Notice) {
+	add := func(level notice.Level, code notice.Code, format string, args ...any) {
+		notices = append(notices, notice.New(level, code, format, args...))
+	}
+	switch weight := m.facts.Consul.Weight; {
+	case m.Suspended:
+		add(notice.Skipped, notice.Suspended, "the route is suspended, so nothing is written; %s ends that", m.command("unsuspend"))
+	case m.Stored != nil:
+	case weight.Problem != "":
+		add(notice.Blocked, notice.WeightFrom, "the live weight is kept, because weight_from cannot be read: %s", weight.Problem)
+	case weight.Warning != "":
+		add(notice.Warning, notice.WeightFrom, "%s", weight.Warning)
+	}
+	if r := m.Release; r.Begun() && r.Paused && r.Reason != "" {
+		add(notice.Blocked, notice.MovedBack, "%s is paused, because %s; use %s or %s", r.Name(), r.Reason, m.command("rollout abort"), m.command("rollout resume"))
+	}
+	if name := m.AbortedInUse(m.route, m.facts.Consul.Weight); name != "" && m.Abort == nil {
+		add(notice.Warning, notice.AbortedUse, "%s was aborted, and is given traffic all the same", name)
+	}
+	var names []string
+	for _, v := range m.waiting() {
+		names = append(names, v.Name)
+	}
+	if len(names) > 0 && m.route.Consul.SidesByVersion() {
+		add(notice.Warning, notice.Queued, "waiting for the idle side to be free: version %.200s", strings.Join(names, ", "))
+	}
+	return notices
+}

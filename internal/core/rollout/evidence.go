@@ -1,0 +1,108 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/observe"
+)
+
+// HealthCheck is the name of the check that every release has.
+const HealthCheck = "target_health"
+
+// takeEvidence brings the release's verdicts up to this round.
+func (m *machine) takeEvidence() {
+	r := m.Release
+	m.noteExposure()
+	before := r.Checks
+	r.Checks = []judge.Result{m.targetHealth()}
+	switch {
+	case !r.UnderJudgement():
+	case m.evidence.For == r.Hold():
+		r.Checks, r.Ledger = append(r.Checks, m.evidence.Results...), m.evidence.Ledger
+	case len(before) > 0:
+		r.Checks = append(r.Checks, before[1:]...)
+	}
+	for _, result := range r.Checks {
+		i := slices.IndexFunc(before, func(b judge.Result) bool { return b.Check == result.Check })
+		if i >= 0 && before[i].Verdict != result.Verdict || i < 0 && result.Verdict != judge.Lacking {
+			e := m.tell(event.Verdict, "check "+result.Check, "%s: %s is now %s", r.Name(), result.Check, result.Verdict)
+			e.Release, e.Version, e.Figures = r.Number, r.Version, []string{result.Detail}
+		}
+	}
+}
+
+// noteExposure notes when the new side first has traffic. The instances that it has then are the ones judged.
+func (m *machine) noteExposure() {
+	r, consul := m.Release, m.facts.Consul
+	roster := *consul.Rosters.Of(r.To)
+	stillOpen := r.ExposedAt.IsZero() || len(r.Judged) == 0
+	if r.Version == "" && stillOpen && consul.Known() && len(roster) > 0 && !m.instancesSwapped() {
+		r.Judged = roster
+	}
+	if r.ExposedAt.IsZero() && m.facts.Any(func(b *observe.Balancer) bool { return b.Confirmed && b.Share(r.To) > 0 }) {
+		r.ExposedAt = m.now
+	}
+}
+
+func (m *machine) firstCheck(verdict judge.Verdict) *judge.Result {
+	checks := m.Release.Checks
+	if i := slices.IndexFunc(checks, func(r judge.Result) bool { return r.Verdict == verdict }); i >= 0 {
+		return &checks[i]
+	}
+	return nil
+}
+
+// targetHealth judges the new side's targets. A side that is not up yet lacks evidence; one that dies with
+// traffic on it has failed.
+func (m *machine) targetHealth() judge.Result {
+	to, healthy, lacking := m.Release.To, 0, m.whyNotJudged()
+	for _, b := range m.facts.Balancers {
+		switch side := b.Side(to); {
+		case b.View == nil:
+			lacking = b.Label + " could not be read"
+		case side.Dead && m.carries(b, to) && !m.facts.Consul.Promoting:
+			return judge.Result{Check: HealthCheck, Verdict: judge.Fail, Detail: fmt.Sprintf("%s is dead on %s: it has %s", m.Name(to), b.Label, targets(side.Group))}
+		case !side.Group.Fit(m.facts.Limits.MinHealthy):
+			lacking = fmt.Sprintf("%s is not fit on %s: it has %s", m.Name(to), b.Label, targets(side.Group))
+		default:
+			healthy += side.Group.Count.Healthy
+		}
+	}
+	if lacking != "" {
+		return judge.Result{Check: HealthCheck, Verdict: judge.Lacking, Detail: lacking}
+	}
+	figure := judge.Figure{Value: new(float64(healthy)), Min: new(float64(m.facts.Limits.MinHealthy)), Unit: judge.Targets}
+	return judge.Result{Check: HealthCheck, Verdict: judge.Pass, Detail: fmt.Sprintf("%d healthy targets", healthy), Figures: []judge.Figure{figure}}
+}
+
+// whyNotJudged says why it is not clear what the new side holds, or is empty.
+func (m *machine) whyNotJudged() string {
+	r, consul := m.Release, m.facts.Consul
+	switch versions := *consul.Versions.Of(r.To); {
+	case !consul.Known():
+		return consul.Doubt
+	case consul.Promoting:
+		return "its instances were retagged, and are not healthy in blue yet"
+	case len(versions) > 1:
+		return fmt.Sprintf("%s holds several versions (%.200s); take out all but %s", r.To, strings.Join(versions, ", "), r.Version)
+	}
+	return ""
+}
+
+func targets(g *observe.Group) string {
+	if g == nil {
+		return "no group"
+	}
+	text := fmt.Sprintf("%d healthy targets", g.Count.Healthy)
+	if g.Count.Unhealthy > 0 {
+		text += fmt.Sprintf(", %d unhealthy", g.Count.Unhealthy)
+	}
+	if g.Fed && g.Known {
+		text += fmt.Sprintf(", %d passing instances in Consul", g.Count.Eligible)
+	}
+	return text
+}

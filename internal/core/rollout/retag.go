@@ -1,0 +1,72 @@
+package rollout
+
+import (
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/observe"
+)
+
+const retagged = "green's instances were retagged and are healthy in blue"
+
+// followRetag treats green's instances turning up in blue as a promotion (rule 12), and reports whether it
+// changed anything.
+func (m *machine) followRetag() bool {
+	consul, underWay := m.facts.Consul, m.wanted().Cause == ByRetagging
+	adopted := m.facts.All(func(b *observe.Balancer) bool { return b.Sides.Blue.Adopted })
+	switch {
+	case !consul.Known():
+		return false
+	case underWay && !consul.Promoting:
+		m.abandonRetag()
+	case underWay && adopted && m.facts.All(func(b *observe.Balancer) bool { return b.Reached(0) }):
+		m.finishRetag()
+	case adopted && m.Abort != nil && m.Abort.From == lb.Green && m.Abort.Progress != Landed:
+		m.retagAborted()
+	case !underWay && adopted:
+		m.beginRetag()
+	default:
+		return false
+	}
+	return true
+}
+
+// retagAborted follows into blue what is being aborted. That is no promotion, and leaves no way back.
+func (m *machine) retagAborted() {
+	m.Abort.From, m.Abort.LandedOn = lb.Blue, nil
+	m.Sides.Blue = Side{Role: Serving, Version: m.Sides.Green.Version, Instances: m.facts.Consul.Retagged}
+	m.Sides.Green = Side{Role: Empty}
+}
+
+// abandonRetag ends a promotion whose instances have left before it was through.
+func (m *machine) abandonRetag() {
+	m.Stored.By, m.Stored.Cause = "a retag whose instances have left", ByCommand
+	if r := m.Release; r.Begun() {
+		r.To = lb.Green
+		m.abort("its instances left blue before the retag was through", "canarysync")
+	}
+}
+
+func (m *machine) beginRetag() {
+	r := m.Release
+	m.store(&Stored{Percent: 0, By: "promotion: " + retagged, Cause: ByRetagging})
+	m.Sides.Blue.Version = m.Sides.Green.Version
+	m.serve(lb.Blue, Previous)
+	if r.Begun() {
+		// What is being released now lives in blue.
+		r.To, r.Paused, r.Skipping, r.Forced, r.Judged = lb.Blue, false, true, true, nil
+		m.enterPhase(Draining)
+	}
+}
+
+func (m *machine) finishRetag() {
+	m.Stored.Cause = ByRetag
+	m.Sides.Green = Side{Role: Empty}
+	m.retire(m.Sides.Blue.Version, Previous)
+	if r := m.Release; r.Begun() {
+		r.Reason, m.PromotedSince = retagged, m.now
+		m.enterPhase(Promoted)
+		m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", retagged)
+		return
+	}
+	m.tell(event.Promoted, "canarysync", "%s, so green is back at 0%%", retagged).Version = m.Sides.Blue.Version
+}

@@ -1,0 +1,362 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/core/lb"
+	"canarysync/internal/core/observe"
+)
+
+// transition is one arrow of the release diagram in docs/architecture.md.
+type transition struct {
+	from []Phase
+	to   Phase
+	// evenPaused transitions are those that protect traffic.
+	evenPaused bool
+	when       func(*machine) bool
+	then       func(*machine)
+}
+
+var (
+	pending  = []Phase{Pending}
+	shifting = []Phase{Shifting}
+	holding  = []Phase{Holding}
+	atAGate  = []Phase{Holding, Approval}
+	draining = []Phase{Draining}
+	weighted = []Phase{Holding, Approval, Draining}
+)
+
+// transitions is the release machine. The first row that applies is taken. Commands make the other moves
+// (command.go), as do a retag (retag.go) and the end of an abort (abort.go).
+var transitions = []transition{
+	{from: pending, to: Promoted, when: (*machine).alreadyServes, then: (*machine).promoteAsItIs},
+	{from: pending, to: Shifting, when: (*machine).canBegin, then: (*machine).begin},
+	{from: pending, to: RollingBack, when: (*machine).lateWithTraffic, then: (*machine).giveUp},
+	{from: pending, to: RolledBack, when: (*machine).late, then: (*machine).giveUp},
+
+	{from: begun, to: RollingBack, evenPaused: true, when: (*machine).checkFailed, then: (*machine).abortForCheck},
+	{from: begun, to: RollingBack, evenPaused: true, when: (*machine).versionGone, then: (*machine).abortForVersion},
+	{from: begun, to: Shifting, evenPaused: true, when: (*machine).instancesSwapped, then: (*machine).restart},
+	{from: weighted, to: Shifting, evenPaused: true, when: (*machine).weightFell, then: (*machine).shiftAgain},
+
+	{from: shifting, to: Holding, when: (*machine).hasStep, then: (*machine).hold},
+	{from: holding, to: Approval, when: (*machine).needsApproval, then: (*machine).askForApproval},
+	{from: atAGate, to: Draining, when: (*machine).passedLastStep, then: (*machine).drain},
+	{from: atAGate, to: Shifting, when: (*machine).passedStep, then: (*machine).nextStep},
+	{from: draining, to: Promoted, when: (*machine).drained, then: (*machine).promote},
+	{from: begun, to: RollingBack, when: (*machine).late, then: (*machine).giveUp},
+}
+
+// moveRelease takes the release one transition further, and reports whether it did.
+func (m *machine) moveRelease() bool {
+	r := m.Release
+	if !r.Active() || m.wanted().Cause == ByRetagging {
+		return false
+	}
+	if r.Begun() {
+		m.takeEvidence()
+	}
+	for _, t := range transitions {
+		if slices.Contains(t.from, r.Phase) && (t.evenPaused || !r.Paused) && t.when(m) {
+			t.then(m)
+			m.enterPhase(t.to)
+			return true
+		}
+	}
+	return false
+}
+
+// startUnasked starts a release under rollout.auto, once something new is passing on the idle side.
+func (m *machine) startUnasked() bool {
+	idle := m.idleSide()
+	if !m.rollout().Auto || m.Release.Active() || idle == "" || m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {
+		return false
+	}
+	if version := m.Sides.Of(idle).Version; version != "" && !m.isNew(version) {
+		return false
+	}
+	if !m.facts.Any(func(b *observe.Balancer) bool {
+		return b.Side(idle).Group != nil && b.Side(idle).Group.Count.Eligible > 0
+	}) {
+		return false
+	}
+	m.open("rollout.auto", m.now)
+	return true
+}
+
+// oldSide is the side that a release beginning now would take the traffic from.
+func (m *machine) oldSide() lb.Side {
+	if m.askedForOtherSide() {
+		return m.Serving()
+	}
+	return cmp.Or(m.idleSide(), m.Serving().Other()).Other()
+}
+
+// askedForOtherSide reports whether the release is of the version on the side that is not serving. Whatever
+// weight that has been given, it has yet to be judged.
+func (m *machine) askedForOtherSide() bool {
+	return m.Release.Version != "" && m.Release.Version == m.Sides.Of(m.Serving().Other()).Version
+}
+
+// whyNotBegin says what a pending release waits for, or is empty.
+func (m *machine) whyNotBegin() string {
+	for _, b := range m.facts.Balancers {
+		if given := m.Balancers[b.Key].Weight; given == nil || !b.Reached(*given) {
+			return b.Label + " could not be read, or does not have the route's weight"
+		}
+	}
+	consul, asked := m.facts.Consul, m.Release.Version
+	switch version := m.Sides.Of(m.oldSide().Other()).Version; {
+	case m.GoingBack() || consul.Promoting:
+		return "an abort, a failover or a retag is still under way"
+	case m.route.Consul.VersionMeta == "":
+	case !consul.Known():
+		return consul.Doubt
+	case asked != "" && asked == m.Sides.Of(m.oldSide()).Version:
+		return m.Name(m.oldSide()) + " is the serving version, but is not fit or does not have all the traffic"
+	case !consul.Has(version) || asked != "" && asked != version:
+		return fmt.Sprintf("no instance of a new version is registered with meta %q", m.route.Consul.VersionMeta)
+	}
+	return ""
+}
+
+func (m *machine) canBegin() bool { return m.whyNotBegin() == "" }
+
+func (m *machine) begin() {
+	r, from := m.Release, m.oldSide()
+	r.To, r.Version, r.OldVersion = from.Other(), m.Sides.Of(from.Other()).Version, m.Sides.Of(from).Version
+	m.store(nil)
+	m.serve(from, Candidate)
+	m.trackBaselines()
+	m.retire(r.Version, Previous)
+	if r.Skipping {
+		m.enterStep(len(r.Steps) - 1)
+	} else {
+		m.enterStep(0)
+	}
+	m.tellRelease(event.Started, r.By, "started, from %s to %s in %d steps", m.Name(from), m.Name(r.To), len(r.Steps))
+}
+
+// alreadyServes reports whether the version that was asked for is as a promotion would leave it.
+func (m *machine) alreadyServes() bool {
+	side, version := m.Serving(), m.Release.Version
+	if version == "" || version != m.Sides.Of(side).Version || m.WasAborted(version) {
+		return false
+	}
+	return m.idleSide() == side.Other() && m.quiet(side.Other()) && m.facts.All(func(b *observe.Balancer) bool { return b.Side(side).Obstacle == nil })
+}
+
+func (m *machine) promoteAsItIs() {
+	r := m.Release
+	r.To, r.Reason = m.Serving(), "that version already serves"
+	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", r.Reason)
+}
+
+func (m *machine) checkFailed() bool { return m.firstCheck(judge.Fail) != nil }
+
+func (m *machine) abortForCheck() {
+	failed := m.firstCheck(judge.Fail)
+	m.abort(fmt.Sprintf("%s failed: %s", failed.Check, failed.Detail), "check "+failed.Check)
+}
+
+// versionGone reports whether the release's version has left, and another is ready to take its place.
+func (m *machine) versionGone() bool {
+	r, consul := m.Release, m.facts.Consul
+	if r.Version == "" || !consul.Known() || consul.Promoting {
+		return false
+	}
+	if m.route.Consul.SidesByVersion() {
+		return !consul.Has(r.Version) && m.firstNew() != ""
+	}
+	versions := *consul.Versions.Of(r.To)
+	return len(versions) > 0 && !slices.Contains(versions, r.Version)
+}
+
+func (m *machine) abortForVersion() {
+	m.abort("its instances have left Consul, and another version has come", "canarysync")
+	m.retire(m.Release.Version, Previous) // nothing was found wrong with it
+}
+
+// instancesSwapped reports whether none of the instances that were judged is left (rule 12).
+func (m *machine) instancesSwapped() bool {
+	r, consul := m.Release, m.facts.Consul
+	now := *consul.Rosters.Of(r.To)
+	return consul.Known() && !consul.Promoting && len(r.Judged) > 0 && len(now) > 0 && len(r.Judged.Intersect(now)) == 0
+}
+
+func (m *machine) restart() {
+	r := m.Release
+	r.Judged, r.ExposedAt, r.Checks, r.Ledger, r.Skipping, r.Forced = nil, time.Time{}, nil, judge.Ledger{}, false, false
+	m.enterStep(0)
+	m.tellRelease(event.Started, "canarysync", "starts again: none of the instances that it judged is left, so its evidence and approvals are void")
+}
+
+// weightFell reports whether a load balancer has been brought below the step's weight.
+func (m *machine) weightFell() bool {
+	r := m.Release
+	return m.facts.Any(func(b *observe.Balancer) bool {
+		hasNoRule := b.Weighted() && b.Confirmed && b.Weight == nil
+		return hasNoRule || m.givenShare(b, r.To) < r.Steps[r.Step].Weight
+	})
+}
+
+func (m *machine) shiftAgain() {
+	m.Release.HeldAt = time.Time{}
+	m.tellRelease(event.Verdict, "canarysync", "is below the weight of step %d, whose hold starts over once it is back", m.Release.Step+1)
+}
+
+// whyNotAtStep says what keeps a load balancer from counting as at the step, or is empty.
+func (m *machine) whyNotAtStep(b *observe.Balancer) string {
+	r := m.Release
+	side := b.Side(r.To)
+	switch {
+	case b.View == nil:
+		return "it could not be read"
+	case b.ShadowedBy() != "":
+		return b.ShadowedBy() + " takes all of the route's requests"
+	case side.Obstacle != nil:
+		return m.Name(r.To) + " is not fit: " + side.Obstacle.Why
+	case side.Group.Fed && side.Group.Known && side.Group.Count.Ready == 0:
+		return "none of the instances of " + m.Name(r.To) + " is healthy yet"
+	case m.shortfall(b) != "":
+		return m.shortfall(b)
+	case b.Reached(m.Stored.Percent), m.isPastStep(b):
+		return ""
+	}
+	return cmp.Or(b.Doubt, "it has not taken the weight; see its notices")
+}
+
+// isPastStep reports whether the new side has all the traffic, because the old one cannot take its share.
+func (m *machine) isPastStep(b *observe.Balancer) bool {
+	r, failover := m.Release, m.Balancers[b.Key].Failover
+	oldSideIsOut := failover != nil && failover.To == r.To || b.Side(r.From()).Obstacle != nil
+	return oldSideIsOut && m.givenShare(b, r.To) == 100 && b.Reached(r.To.Share(100))
+}
+
+func (m *machine) hasStep() bool {
+	return m.facts.All(func(b *observe.Balancer) bool { return m.whyNotAtStep(b) == "" })
+}
+
+func (m *machine) hold() {
+	r := m.Release
+	if r.HeldAt = m.now; r.Skipping {
+		return
+	}
+	step := r.Steps[r.Step]
+	e := m.tellRelease(event.Stepped, "canarysync", "is at step %d of %d: %s has %d%% for %s", r.Step+1, len(r.Steps), m.Name(r.To), step.Weight, step.Hold.Std())
+	if step.Weight < 100 && m.facts.Any(m.isPastStep) {
+		e.Summary += fmt.Sprintf(", and all traffic wherever %s cannot take its share", m.Name(r.From()))
+	}
+}
+
+// passes reports whether the release is at its weight, with every check passing on this round's evidence.
+func (m *machine) passes() bool {
+	r := m.Release
+	judged := r.Skipping || m.evidence.For == r.Hold()
+	return judged && m.hasStep() && m.firstCheck(judge.Lacking) == nil
+}
+
+func (m *machine) holdIsOver() bool {
+	holdEnds, _ := m.Release.Timers(m.rollout(), m.now)
+	return m.Release.Skipping || !m.now.Before(holdEnds)
+}
+
+func (m *machine) unapproved() bool {
+	r := m.Release
+	return r.Steps[r.Step].Approve && !r.Approved && !r.Skipping
+}
+
+func (m *machine) needsApproval() bool { return m.holdIsOver() && m.passes() && m.unapproved() }
+
+func (m *machine) askForApproval() {
+	r := m.Release
+	e := m.tellRelease(event.Approval, "canarysync", "passed step %d at %d%%, and waits up to %s for %s", r.Step+1, r.Steps[r.Step].Weight, m.rollout().Patience(), m.command("rollout approve"))
+	e.NextStep = m.command("rollout approve", "--step", r.Step+1) + " or " + m.command("rollout abort")
+}
+
+func (m *machine) passedStep() bool { return m.holdIsOver() && m.passes() && !m.unapproved() }
+
+func (m *machine) passedLastStep() bool {
+	return m.Release.Step == len(m.Release.Steps)-1 && m.passedStep()
+}
+
+func (m *machine) nextStep() {
+	r := m.Release
+	m.tellRelease(event.Verdict, "canarysync", "passed step %d at %d%%", r.Step+1, r.Steps[r.Step].Weight)
+	m.enterStep(r.Step + 1)
+}
+
+func (m *machine) drain() {
+	if r := m.Release; !m.quiet(r.From()) {
+		m.tellRelease(event.Verdict, "canarysync", "has all the traffic, and is promoted once requests have stopped reaching %s", m.Name(r.From()))
+	}
+}
+
+// quiet reports whether requests have stopped arriving at a side, everywhere.
+func (m *machine) quiet(side lb.Side) bool {
+	return m.facts.All(func(b *observe.Balancer) bool { return !b.Side(side).Reachable && !m.now.Before(b.Side(side).QuietAt) })
+}
+
+func (m *machine) drained() bool { return m.quiet(m.Release.From()) && m.passes() }
+
+func (m *machine) promote() {
+	r := m.Release
+	if r.Reason = "every step passed"; r.Skipping {
+		r.Reason = "asked for by an operator"
+	}
+	if others := m.usedBy(r.From()); others != "" {
+		r.Reason += fmt.Sprintf("; do not stop %s yet, because %s also forwards to it", m.Name(r.From()), others)
+	}
+	m.store(&Stored{Percent: r.To.Share(100), By: m.Stored.By, Cause: ByPromotion, Replaced: r.OldVersion})
+	m.serve(r.To, Previous)
+	m.PromotedSince, r.Judged = r.ExposedAt, nil
+	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", r.Reason)
+}
+
+// late reports whether the release has waited for longer than its deadline. Checks that are due get their
+// say first, and the wait for the old side's last requests ends by itself.
+func (m *machine) late() bool {
+	r := m.Release
+	if _, deadline := r.Timers(m.rollout(), m.now); m.now.Before(deadline) {
+		return false
+	}
+	if r.Phase == Pending || r.Phase == Shifting {
+		return true
+	}
+	onlyTimeLeft := r.Phase == Draining && m.passes() && !m.facts.Any(func(b *observe.Balancer) bool { return b.Side(r.From()).Reachable })
+	return !onlyTimeLeft && (r.Skipping || m.evidence.For == r.Hold())
+}
+
+func (m *machine) lateWithTraffic() bool { return m.late() && !m.canCallOff() }
+
+func (m *machine) giveUp() {
+	r := m.Release
+	what, why := "the evidence did not come", "requests still reach the old side"
+	switch lacking := m.firstCheck(judge.Lacking); {
+	case r.Phase == Pending:
+		what, why = "it could not begin", m.whyNotBegin()
+	case r.Phase == Approval && !r.Approved:
+		what, why = "no approval came", "start it again, and approve it in time"
+	case r.Phase == Shifting:
+		what, why = fmt.Sprintf("%s did not get %d%%", m.Name(r.To), r.Steps[r.Step].Weight), m.firstNotAtStep()
+	case lacking != nil:
+		why = lacking.Check + ": " + lacking.Detail
+	case !m.hasStep():
+		why = m.firstNotAtStep()
+	}
+	m.abort(fmt.Sprintf("%s within the deadline of %s: %s", what, m.rollout().Patience(), why), "deadline")
+}
+
+func (m *machine) firstNotAtStep() string {
+	for _, b := range m.facts.Balancers {
+		if why := m.whyNotAtStep(b); why != "" {
+			return b.Label + ": " + why
+		}
+	}
+	return ""
+}

@@ -1,0 +1,181 @@
+package oracle
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Status is an instance's health in Consul.
+type Status string
+
+// The statuses.
+const (
+	Passing     Status = "passing"
+	Warning     Status = "warning"
+	Critical    Status = "critical"
+	Maintenance Status = "maintenance"
+)
+
+// Instance is a registration in Consul. Its Pool is a colour, or under version_meta a version.
+type Instance struct {
+	Pool       string
+	Status     Status
+	Datacenter string
+}
+
+type instance struct {
+	Instance
+	listed, refused bool
+	// tried is true once the route has sent it traffic.
+	tried bool
+	// retagged is true for one that went from green to blue, until the release that it ends is reported.
+	retagged bool
+}
+
+func (i instance) eligible() bool { return i.listed && (i.Status == Passing || i.Status == Warning) }
+
+// catalog is Consul, as the oracle was told of it.
+type catalog struct {
+	instances map[string]instance
+	// holds is each side's pool. For versions, it is that of the last target that the route put there.
+	holds map[Side]string
+	// displaced is the last version that served on each side before another took it.
+	displaced map[Side]string
+	// tried are the pools to which the route has sent traffic.
+	tried map[string]bool
+	// spent are those from which it has taken all traffic again.
+	spent map[string]bool
+	// contested are the idle sides for which another version has been waiting.
+	contested map[Side]bool
+	// published is the value for weight_from, and inMeta whether green's instances carry it.
+	published string
+	inMeta    bool
+}
+
+func newCatalog(t Terms) catalog {
+	c := catalog{instances: map[string]instance{}, holds: map[Side]string{}, displaced: map[Side]string{}, tried: map[string]bool{}, spent: map[string]bool{}, contested: map[Side]bool{}}
+	if !t.ByVersion {
+		c.holds[Blue], c.holds[Green], c.tried[string(Blue)] = string(Blue), string(Green), true
+	}
+	return c
+}
+
+// Register notes a new or changed registration.
+func (o *Oracle) Register(address string, now Instance) {
+	i := o.instances[address]
+	if i.listed && i.Pool != now.Pool {
+		i.retagged = true
+		o.retagging = true
+	}
+	for _, b := range o.balancers {
+		if _, inBlue := (view{b, b.last}).targetsOf(Blue)[address]; inBlue && len(o.holds) == 0 {
+			o.holds[Blue], o.tried[now.Pool] = now.Pool, true
+		}
+	}
+	i.Instance, i.listed = now, true
+	o.instances[address] = i
+}
+
+// Deregister notes that an instance has left Consul.
+func (o *Oracle) Deregister(address string) {
+	i := o.instances[address]
+	i.listed, o.churned = false, true
+	o.instances[address] = i
+}
+
+// Refused notes that the load balancers on AWS will not register an instance.
+func (o *Oracle) Refused(address string) {
+	i := o.instances[address]
+	i.refused = true
+	o.instances[address] = i
+}
+
+// Publish notes a new value for weight_from, in the KV store or in the meta of all green's instances.
+func (o *Oracle) Publish(value string, inMeta bool) { o.published, o.inMeta = value, inMeta }
+
+// wanted returns the weight that the file or weight_from asks for. It is unset while the value is
+// unreadable, which keeps the live weight.
+func (o *Oracle) wanted() int {
+	if o.published == "" || o.inMeta && len(o.members(Green, instance.isListed)) == 0 {
+		return o.configured
+	}
+	if weight, err := strconv.Atoi(o.published); err == nil {
+		return weight
+	}
+	return unset
+}
+
+func (i instance) isListed() bool { return i.listed }
+
+func (o *Oracle) feeds(side Side) bool { return side == Green || o.terms.FeedsBlue }
+
+// members lists the addresses of those instances of a side that pass a test.
+func (c *catalog) members(side Side, test func(instance) bool) (addresses []string) {
+	for address, i := range c.instances {
+		if i.Pool == c.holds[side] && test(i) {
+			addresses = append(addresses, address)
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
+// sideOf returns the side that an address's pool is on, or "" for a stranger.
+func (c *catalog) sideOf(address string) Side {
+	for _, side := range sides {
+		if i, known := c.instances[address]; known && i.Pool == c.holds[side] {
+			return side
+		}
+	}
+	return ""
+}
+
+// deserted reports whether the pass can know that Consul has no eligible instance for a side that it feeds.
+func (o *Oracle) deserted(side Side) bool {
+	return o.feeds(side) && !o.blind() && len(o.members(side, instance.eligible)) == 0
+}
+
+// inTransit reports whether a side's instances have been retagged, and serve from it until that is a promotion.
+func (o *Oracle) inTransit(side Side) bool {
+	return side == Green && o.retagging && len(o.members(Blue, func(i instance) bool { return i.retagged && i.eligible() })) > 0
+}
+
+// waiting lists the versions in Consul that are on neither side, and have never had traffic.
+func (o *Oracle) waiting() []string {
+	versions := map[string]bool{}
+	for address, i := range o.instances {
+		if o.terms.ByVersion && i.listed && o.sideOf(address) == "" && !o.tried[i.Pool] {
+			versions[i.Pool] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(versions))
+}
+
+// noteRivals marks the idle sides that the route may have promised to a waiting version.
+func (o *Oracle) noteRivals() {
+	for _, side := range sides {
+		if len(o.waiting()) > 0 && o.idle(side) {
+			o.contested[side] = true
+		}
+	}
+}
+
+// fresh reports whether a side has, or could be given, something that rollout.auto would release.
+func (o *Oracle) fresh(side Side) bool {
+	if o.terms.ByVersion {
+		return len(o.waiting()) > 0 || o.holds[side] != "" && !o.tried[o.holds[side]]
+	}
+	return len(o.members(side, func(i instance) bool { return i.listed && !i.tried })) > 0
+}
+
+// noteTraffic marks what the route has sent traffic to.
+func (o *Oracle) noteTraffic(side Side, targets Targets) {
+	o.tried[o.holds[side]], o.contested[side] = true, false
+	for address := range targets {
+		if i, known := o.instances[address]; known {
+			i.tried = true
+			o.instances[address] = i
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package oracle
+
+import (
+	"slices"
+)
+
+// checkDuties judges a pass that ran to its end by what it left undone.
+func (o *Oracle) checkDuties() {
+	o.checkAlarm()
+	reached := true
+	for _, b := range o.balancers {
+		if b.reads.troubled || len(b.reads.groups) == 0 || b.Weighted() && b.reads.rule == nil {
+			reached = false
+			continue
+		}
+		views := b.views()
+		if !views[0].live() || !views[1].live() {
+			continue
+		}
+		b.noteFindings(views)
+		o.narrow(func(a account) (account, Breaches) { return a, b.blame(b.checkAbort(views, a)) })
+		if b.lagging() && b.edited() {
+			continue
+		}
+		o.narrow(func(a account) (account, Breaches) {
+			return a, b.blame(either(views, func(v view) Breaches { return v.checkHandOver(a) }))
+		})
+		if !b.reads.flawed && o.pass.began.Sub(b.wroteAt) > staleWindow {
+			o.Found = append(o.Found, either(views, view.checkTargets)...)
+			o.pass.down = o.pass.down || len(either(views, view.checkServing)) > 0
+		}
+	}
+	o.freshAbort = o.freshAbort && !reached
+}
+
+// blame makes a duty that was left undone a breach of rule 8, where another load balancer was in trouble.
+func (b *Balancer) blame(found Breaches) Breaches {
+	if len(found) > 0 && slices.ContainsFunc(b.o.balancers, func(other *Balancer) bool { return other.reads.troubled }) {
+		found[0].Rule = 8
+	}
+	return found
+}
+
+// checkAlarm strikes out the accounts whose release has traffic and has outlived a firing alarm.
+func (o *Oracle) checkAlarm() {
+	o.narrow(func(a account) (account, Breaches) {
+		if r := a.release; r.phase == running && r.raised && !r.skipping && o.alarmSeen() && !o.suspended {
+			return a, breach(10, "the release goes on with its alarm firing")
+		}
+		return a, nil
+	})
+}
+
+// noteFindings keeps what a pass that could read the load balancer must have noticed.
+func (b *Balancer) noteFindings(views [2]view) {
+	o := b.o
+	unasked := func(a account) bool { return a.release.phase == running || o.asked(a) != views[1].Weight(Green) }
+	if !slices.ContainsFunc(o.accounts, unasked) {
+		b.ours = views[1].Rule
+	}
+	for _, side := range sides {
+		if !views[0].fit(side) && !views[1].fit(side) {
+			b.unfitAt[side] = o.pass.began
+		}
+		b.served = b.served || views[1].share(side) > 0 && views[1].healthy(side) > 0
+		if views[1].share(side) > 0 && (!b.Weighted() || !b.edited()) {
+			o.noteTraffic(side, views[1].targetsOf(side))
+		}
+		lowered := b.readBack && views[0].retreated(side) && views[1].retreated(side) && !b.lagging() && !o.suspended
+		o.narrow(func(a account) (account, Breaches) {
+			if a.releasing(side) {
+				a.release.paused = a.release.paused || lowered && a.release.raised && !a.release.skipping
+			}
+			return a, nil
+		})
+		if lowered && slices.ContainsFunc(o.accounts, func(a account) bool { return a.releasing(side) }) {
+			o.count("releases paused by hand")
+			b.ours = views[0].Rule
+		}
+	}
+}
+
+// checkAbort requires that an abort has taken effect, wherever the side to go back to is fit. Soon after
+// a write of the route's own, a new abort is written whatever the rule was read as.
+func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
+	o, back := b.o, a.base
+	if !a.goingBack || o.mayBeReplaced(back) {
+		return nil
+	}
+	if !b.Weighted() {
+		if o.suspended && !o.freshAbort {
+			return nil
+		}
+		return either(views, func(v view) Breaches {
+			nothingToUndo := o.suspended && len(v.targetsOf(back.Other())) == 0
+			if unfit := v.working(back)+len(v.coming(back, v.names()[0])) < o.terms.MinHealthy; nothingToUndo || unfit {
+				return nil
+			}
+			if missing := v.missing(back, v.names()[0]); len(missing) > 0 && !o.blind() && !b.reads.flawed && o.pass.began.Sub(b.wroteAt) > staleWindow {
+				return breach(10, "the pass after an abort did not register %v", missing)
+			}
+			return nil
+		})
+	}
+	undone := func(v view) bool { return v.Weight(back) < 100 || v.pins(v.Rule, back.Other()) }
+	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy }
+	due := o.freshAbort && (undone(views[1]) || b.lagging()) || undone(views[1]) && !b.lagging() && !o.suspended
+	if certainlyFit(views[0]) && certainlyFit(views[1]) && undone(views[0]) && due {
+		return breach(10, "the pass after an abort left %s in the forward action at %d%%, though %s is fit", back.Other(), views[0].Weight(back.Other()), back)
+	}
+	return nil
+}
+
+// checkHandOver requires a failover where rule 4 leaves no doubt: between two sides with traffic.
+func (v view) checkHandOver(a account) Breaches {
+	for _, side := range sides {
+		from := side.Other()
+		tooEarlyToTell := v.lagging() && v.unchecked(from)
+		down := v.healthy(from) == 0 && !tooEarlyToTell
+		due := down || v.o.deserted(from) && a.base == side && a.release.to != from
+		if due && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
+			return breach(4, "%s is dead and keeps %d%%, though %s is fit and has traffic", from, v.Weight(from), side)
+		}
+	}
+	return nil
+}
+
+// missing lists a side's eligible instances that a group lacks, and could have.
+func (v view) missing(side Side, name string) []string {
+	return slices.DeleteFunc(v.coming(side, name), func(address string) bool { return v.Groups[name].Targets[address] != "" })
+}
+
+// checkTargets requires a group with traffic to follow Consul, in a pass with no fault and no recent write.
+func (v view) checkTargets() (found Breaches) {
+	o := v.o
+	for _, name := range v.names() {
+		side := v.Groups[name].Side
+		if o.terms.OneSided {
+			side = Green
+		}
+		steady := v.Weighted() && v.Rule.Share(name) > 0 && v.ours.Share(name) > 0 && len(v.GroupsOf(side)) == 1 || !v.Weighted() && o.terms.OneSided
+		if !steady || !o.feeds(side) || o.suspended || o.retagging || o.contested[side] {
+			continue
+		}
+		if missing := v.missing(side, name); len(missing) > 0 && !o.blind() && v.Groups[name].Targets.healthy() > 0 {
+			found.add(9, "%v are eligible, and were not registered in %s", missing, name)
+		}
+		found = append(found, v.checkLeavers(name, side)...)
+	}
+	return found
+}
+
+// checkLeavers requires a target that left on purpose to go, once nothing holds it in.
+func (v view) checkLeavers(name string, side Side) Breaches {
+	o, targets := v.o, v.Groups[name].Targets
+	spare := v.working(side) >= o.terms.MinHealthy
+	for _, address := range targets.without(nil) {
+		switch i, known := o.instances[address]; {
+		case o.certain(address) && i.Status == Maintenance && spare && (!o.blind() || v.workingInSight(name, side) >= o.terms.MinHealthy):
+			return breach(ruleIf(o.blind(), 1, 2), "%s is in maintenance, and stays in %s", address, name)
+		case !known || i.listed || o.blind():
+		case targets[address] == Unhealthy:
+			return breach(5, "%s is gone from Consul and unhealthy, and stays in %s", address, name)
+		case spare && v.needed(name, side) == v.working(side) && 2*v.working(side) >= len(o.members(side, instance.eligible)):
+			return breach(2, "%s has left Consul, no replacement is on its way, and it stays in %s", address, name)
+		}
+	}
+	return nil
+}
+
+// workingInSight counts a group's healthy targets that a readable datacenter calls eligible.
+func (v view) workingInSight(name string, side Side) int {
+	return len(slices.DeleteFunc(v.o.members(side, instance.eligible), func(address string) bool {
+		return v.Groups[name].Targets[address] != Healthy || slices.Contains(v.o.pass.unknown, v.o.instances[address].Datacenter)
+	}))
+}
+
+func ruleIf(condition bool, then, otherwise int) int {
+	if condition {
+		return then
+	}
+	return otherwise
+}
+
+// checkServing finds a side with traffic that has no healthy target, and none at its first check.
+func (v view) checkServing() Breaches {
+	for _, side := range sides {
+		if v.served && v.share(side) > 0 && v.healthy(side) == 0 && !v.unchecked(side) {
+			return breach(13, "%s has traffic and no healthy target", side)
+		}
+	}
+	return nil
+}
