@@ -117,7 +117,7 @@ func (t table) call(ctx context.Context, key string, do func() error) error {
 	}
 	w.tally.add("table failures")
 	if w.pass != nil {
-		w.pass.unrecorded = true
+		w.pass.oracle.Unstored()
 	}
 	lands := !out && dice.IntN(2) == 0 && do() == nil
 	w.logf("  table %s failed (landed: %t)", key, lands)

@@ -74,9 +74,9 @@ type pass struct {
 	weather
 	*service
 	calls []string
-	// read is true once it has called a load balancer, and unrecorded once the table has failed it.
-	read, killed, unrecorded bool
-	cancel                   context.CancelFunc
+	// read is true once it has called a load balancer.
+	read, killed bool
+	cancel       context.CancelFunc
 }
 
 // newWorld returns the route web, in a world of its own.
@@ -242,13 +242,9 @@ func (w *world) invoke(ctx context.Context, batch events.SQSEvent) (events.SQSEv
 	}
 	if p.read {
 		w.tally.add("passes")
+		p.hearReport(began)
 	}
-	if r, err := w.direct().Route(context.Background(), p.name); err == nil && p.read && r.State.Report.Converged && !r.State.Report.At.Before(began) {
-		for i, b := range r.State.Report.Balancers {
-			p.sites[i].ClaimConverged(b.GreenWeight)
-		}
-	}
-	p.oracle.EndPass(p.killed || p.unrecorded)
+	p.oracle.EndPass(p.killed)
 	if w.eachPass != nil {
 		w.eachPass(p)
 	}
@@ -256,6 +252,17 @@ func (w *world) invoke(ctx context.Context, batch events.SQSEvent) (events.SQSEv
 		err = errors.New("the function was killed")
 	}
 	return response, err
+}
+
+// hearReport hands the oracle the report of a pass, if that says converged.
+func (p *pass) hearReport(began time.Time) {
+	state, err := p.direct().Records.State(context.Background(), p.name)
+	if err != nil || !state.Report.Converged || state.Report.At.Before(began) {
+		return
+	}
+	for i, b := range state.Report.Balancers {
+		p.sites[i].ClaimConverged(b.GreenWeight)
+	}
 }
 
 // begin gives a pass its weather.

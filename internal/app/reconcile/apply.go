@@ -23,6 +23,8 @@ type attempt struct {
 	resource string
 	target   lb.Target
 	content  string
+	// urgent sets an abort's or a failover's write apart from an earlier one like it, which the pass has undone since.
+	urgent bool
 }
 
 func attempts(op lb.Op) []attempt {
@@ -31,11 +33,11 @@ func attempts(op lb.Op) []attempt {
 		if op.Forward != nil {
 			content = fmt.Sprint(op.New, *op.Forward)
 		}
-		return []attempt{{verb: op.Verb, resource: op.Resource, content: content}}
+		return []attempt{{verb: op.Verb, resource: op.Resource, content: content, urgent: op.Urgent}}
 	}
 	all := make([]attempt, len(op.Targets))
 	for i, target := range op.Targets {
-		all[i] = attempt{verb: op.Verb, resource: op.Resource, target: target}
+		all[i] = attempt{verb: op.Verb, resource: op.Resource, target: target, urgent: op.Urgent}
 	}
 	return all
 }

@@ -128,6 +128,17 @@ func (c *Count) addEligible(t Target) {
 // instances are one side's, as targets of one group.
 type instances map[lb.Target]catalog.Candidate
 
+// among returns those that are sure to be members.
+func (all instances) among(members []member) instances {
+	found := instances{}
+	for _, m := range members {
+		if c, listed := all[m.Target]; listed && !m.unconfirmed {
+			found[m.Target] = c
+		}
+	}
+	return found
+}
+
 // fill joins a group's members with the instances that should be in it, and counts them.
 func (g *Group) fill(members []member, wanted instances) {
 	g.Targets = make([]Target, 0, max(len(members), len(wanted)))

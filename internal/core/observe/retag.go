@@ -24,10 +24,10 @@ func (r *reader) retagged(g *Group) instances {
 }
 
 // withRetagged adds to green's instances its retagged members. During a promotion it also leaves out the
-// next canaries, which must start from 0%.
+// next canaries that are not members yet, since they must start from 0%.
 func (r *reader) withRetagged(wanted instances, g *Group) instances {
 	if r.consul.Promoting {
-		wanted = instances{}
+		wanted = wanted.among(r.members[g.Key].members)
 	}
 	moved, arrived := r.retagged(g), r.healthyInBlue()
 	for _, m := range r.members[g.Key].members {

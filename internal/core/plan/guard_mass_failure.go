@@ -5,30 +5,50 @@ import (
 
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/notice"
+	"canarysync/internal/core/observe"
 )
 
 // massFailure is rule 6: when most of a side's targets turn critical at once, Consul's checks are more
 // likely at fault than the instances. Those that the load balancer calls healthy stay.
 func massFailure(s *situation, proposed []write) ([]write, []withheld) {
+	doubts := map[*observe.Group]*reason{}
 	return withhold(proposed, func(w write) *reason {
 		if !w.removesHealthy() || w.target.Standing != catalog.Failing {
 			return nil
 		}
-		c := w.group.Count
-		critical, all := c.Critical, c.Members-c.Strangers
-		if !w.group.Known {
-			critical, all = c.Critical+c.Strangers, c.Members // those that could not be read may be critical too
+		if _, done := doubts[w.group]; !done {
+			doubts[w.group] = s.doubtOf(w.group)
 		}
-		used, timer := s.inUse(w.group)
-		// A side with neither traffic nor an eligible instance is left to rule 5, which empties it after settle.
-		abandoned := c.Eligible == 0 && (!used || !timer.IsZero())
-		if abandoned || critical*100 <= s.facts.Limits.PanicThreshold*all {
-			return nil
-		}
-		why := fmt.Sprintf("Consul calls %d of %d instances critical, which is over panic_threshold, and the load balancer still calls these healthy; check Consul's health checks", c.Critical, all)
-		if !w.group.Known {
-			why = "with the targets that Consul cannot be asked about, more than panic_threshold may be critical, and the load balancer still calls these healthy"
-		}
-		return &reason{level: notice.Stalled, code: notice.MassFailure, why: why}
+		return doubts[w.group]
 	})
+}
+
+// doubtOf says why Consul is not believed about a group, or returns nil.
+func (s *situation) doubtOf(g *observe.Group) *reason {
+	critical, all := criticalTargets(g)
+	used, timer := s.inUse(g)
+	// A side with neither traffic nor an eligible instance is left to rule 5, which empties it after settle.
+	abandoned := g.Count.Eligible == 0 && (!used || !timer.IsZero())
+	if abandoned || critical*100 <= s.facts.Limits.PanicThreshold*all {
+		return nil
+	}
+	why := fmt.Sprintf("Consul calls %d of %d instances critical, which is over panic_threshold, and the load balancer still calls these healthy; check Consul's health checks", critical, all)
+	if !g.Known {
+		why = "with the targets that Consul cannot be asked about, more than panic_threshold may be critical, and the load balancer still calls these healthy"
+	}
+	return &reason{level: notice.Stalled, code: notice.MassFailure, why: why}
+}
+
+// criticalTargets counts the side's own targets, and those of them that are or may be critical.
+func criticalTargets(g *observe.Group) (critical, all int) {
+	for _, t := range g.Targets {
+		switch {
+		case !t.Registered() || t.OtherSide:
+		case t.Standing == catalog.Failing || t.Doubted:
+			critical, all = critical+1, all+1
+		case t.Standing != catalog.Absent && !t.Unconfirmed:
+			all++
+		}
+	}
+	return critical, all
 }

@@ -15,10 +15,14 @@ const RemindEvery = time.Hour
 
 // degradation says what is wrong with a side that has traffic (rule 13), or returns nil.
 func (m *machine) degradation(b *observe.Balancer) *notice.Notice {
-	if len(b.View.Refusals) > 0 || m.startingUp(b) {
+	switch {
+	case len(b.View.Refusals) > 0:
 		return nil
-	}
-	if b.Weighted() && b.Weight == nil {
+	case failsOnStrangers(b):
+		return new(notice.New(notice.Stalled, notice.Degraded, "%s has no healthy target, so requests fail; bring up an instance", b.Sides.Green.Planned.Label))
+	case m.startingUp(b):
+		return nil
+	case b.Weighted() && b.Weight == nil:
 		return new(notice.New(notice.Stalled, notice.Degraded, "the route's rule was deleted or sends no traffic, so no request reaches either side; it is put back as soon as one is fit"))
 	}
 	for _, name := range lb.Sides {
@@ -32,6 +36,12 @@ func (m *machine) degradation(b *observe.Balancer) *notice.Notice {
 		}
 	}
 	return nil
+}
+
+// failsOnStrangers reports whether a load balancer's one group holds only unhealthy targets of neither side.
+func failsOnStrangers(b *observe.Balancer) bool {
+	g := b.Sides.Green.Planned
+	return !b.Weighted() && g != nil && !b.Sides.Blue.Sent && !b.Sides.Green.Sent && g.Down() && g.Count.Unhealthy > 0
 }
 
 // startingUp reports whether a route is waiting for its first healthy target, and so has no traffic to lose.

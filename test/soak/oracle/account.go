@@ -32,6 +32,17 @@ func (a account) String() string {
 		a.stored, a.goingBack, a.base, a.aborted, a.fellTo, a.release, a.promoted, a.rolledBack)
 }
 
+// heading says in short where an account has the traffic going.
+func (a account) heading() string {
+	switch {
+	case a.release.phase != none:
+		return "releasing to " + string(a.release.to)
+	case a.goingBack:
+		return "going back to " + string(a.base)
+	}
+	return "at rest on " + string(a.base)
+}
+
 // asked is green's weight outside a release, before any failover. It is unset while the live one is kept.
 func (o *Oracle) asked(a account) int {
 	switch {
@@ -168,7 +179,7 @@ func (o *Oracle) reinstate() {
 	for side, version := range o.displaced {
 		undone := func(a account) bool { return a.release.phase == none && a.release.to == side.Other() }
 		if !o.tried[o.holds[side]] && slices.ContainsFunc(o.accounts, undone) {
-			o.holds[side], o.contested[side] = version, true
+			o.reinstated[side], o.holds[side], o.contested[side] = o.holds[side], version, true
 		}
 	}
 }
@@ -195,8 +206,9 @@ func (o *Oracle) obey(a account, c Command) []account {
 	}
 	switch c.Action {
 	case "start":
+		promoted := a.release.to
 		a = a.settled()
-		a.release = release{phase: pending}
+		a.release = release{phase: pending, follows: promoted}
 		for _, side := range sides {
 			if !slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.given(side) > 0 }) {
 				a.release.to = side
@@ -230,9 +242,15 @@ func (a account) abort() []account {
 		return []account{a.goBack(a.release.to.Other())}
 	case pending:
 		// It is called off, and nothing has moved that an abort could take back.
+		follows := a.release.follows
 		a.release, a.rolledBack = release{}, nobody
 		back := a.goBack(a.base)
 		back.rolledBack = nobody
+		if follows == "" {
+			return []account{a, back}
+		}
+		// The promotion before it is the last thing that moved traffic, and another abort undoes that.
+		a.release.to, a.base = follows, follows.Other()
 		return []account{a, back}
 	}
 	if a.retagged {

@@ -23,6 +23,10 @@ type Balancer struct {
 	rules []pastRule
 	// ours is the rule as the route last set it or found it.
 	ours Rule
+	// unconfirmed are what it was before the writes that no whole pass has read back yet.
+	unconfirmed []Rule
+	// attemptedAt is when a write to the rule last failed.
+	attemptedAt time.Time
 	// wroteAt is when the route last wrote, shiftedAt when it wrote the rule, and editedAt when a hand did anything.
 	wroteAt, shiftedAt, editedAt time.Time
 	// lostAt is when each group last lost its traffic.
@@ -90,6 +94,9 @@ func (b *Balancer) endPass(interrupted bool) {
 		b.Attempted(true)
 		b.known = slices.DeleteFunc(b.known, func(w knownWrite) bool { return !w.at.Before(b.o.pass.began) })
 	}
+	if !interrupted && b.readBack {
+		b.unconfirmed = nil
+	}
 	b.reads = reads{}
 }
 
@@ -102,7 +109,7 @@ func (b *Balancer) Flawed() { b.reads.flawed = true }
 // Attempted notes a write that failed, which for all the route knows may have taken effect.
 func (b *Balancer) Attempted(toRule bool) {
 	if b.wroteAt = b.o.now(); toRule {
-		b.shiftedAt = b.o.now()
+		b.shiftedAt, b.attemptedAt = b.o.now(), b.o.now()
 	}
 }
 

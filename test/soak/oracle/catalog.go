@@ -42,6 +42,12 @@ type catalog struct {
 	holds map[Side]string
 	// displaced is the last version that served on each side before another took it.
 	displaced map[Side]string
+	// reinstated is the version that an abort may have taken a side from, to give it back to the displaced one.
+	reinstated map[Side]string
+	// unseen is the version that was in blue's group from the start, until a whole pass has found it in Consul.
+	unseen string
+	// presumed is the version that counts as tried only for having been the first in blue.
+	presumed string
 	// tried are the pools to which the route has sent traffic.
 	tried map[string]bool
 	// spent are those from which it has taken all traffic again.
@@ -54,7 +60,10 @@ type catalog struct {
 }
 
 func newCatalog(t Terms) catalog {
-	c := catalog{instances: map[string]instance{}, holds: map[Side]string{}, displaced: map[Side]string{}, tried: map[string]bool{}, spent: map[string]bool{}, contested: map[Side]bool{}}
+	c := catalog{
+		instances: map[string]instance{}, holds: map[Side]string{}, displaced: map[Side]string{}, reinstated: map[Side]string{},
+		tried: map[string]bool{}, spent: map[string]bool{}, contested: map[Side]bool{},
+	}
 	if !t.ByVersion {
 		c.holds[Blue], c.holds[Green], c.tried[string(Blue)] = string(Blue), string(Green), true
 	}
@@ -70,7 +79,7 @@ func (o *Oracle) Register(address string, now Instance) {
 	}
 	for _, b := range o.balancers {
 		if _, inBlue := (view{b, b.last}).targetsOf(Blue)[address]; inBlue && len(o.holds) == 0 {
-			o.holds[Blue], o.tried[now.Pool] = now.Pool, true
+			o.holds[Blue], o.tried[now.Pool], o.unseen = now.Pool, true, now.Pool
 		}
 	}
 	i.Instance, i.listed = now, true
@@ -82,6 +91,11 @@ func (o *Oracle) Deregister(address string) {
 	i := o.instances[address]
 	i.listed, o.churned = false, true
 	o.instances[address] = i
+	if o.unseen == i.Pool && len(o.members(Blue, instance.isListed)) == 0 {
+		// It has gone before the route could know of it, and is new if it comes back.
+		o.unseen, o.tried[i.Pool] = "", false
+		delete(o.holds, Blue)
+	}
 }
 
 // Refused notes that the load balancers on AWS will not register an instance.
@@ -161,10 +175,27 @@ func (o *Oracle) noteRivals() {
 	}
 }
 
+// settleHolds notes what a whole pass shows of the sides' versions.
+func (o *Oracle) settleHolds() {
+	o.unseen = ""
+	for side, version := range o.reinstated {
+		pools := map[string]bool{}
+		for _, b := range o.balancers {
+			for address := range (view{b, b.last}).targetsOf(side) {
+				pools[o.instances[address].Pool] = true
+			}
+		}
+		if pools[version] && !pools[o.holds[side]] {
+			o.holds[side] = version // the abort undid no promotion after all
+			delete(o.reinstated, side)
+		}
+	}
+}
+
 // fresh reports whether a side has, or could be given, something that rollout.auto would release.
 func (o *Oracle) fresh(side Side) bool {
 	if o.terms.ByVersion {
-		return len(o.waiting()) > 0 || o.holds[side] != "" && !o.tried[o.holds[side]]
+		return len(o.waiting()) > 0 || o.holds[side] != "" && (!o.tried[o.holds[side]] || o.askedForGreen && o.holds[side] == o.presumed)
 	}
 	return len(o.members(side, func(i instance) bool { return i.listed && !i.tried })) > 0
 }
@@ -172,6 +203,12 @@ func (o *Oracle) fresh(side Side) bool {
 // noteTraffic marks what the route has sent traffic to.
 func (o *Oracle) noteTraffic(side Side, targets Targets) {
 	o.tried[o.holds[side]], o.contested[side] = true, false
+	if o.presumed == o.holds[side] {
+		o.presumed = ""
+	}
+	if slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack && a.base != side }) {
+		return // what comes to an aborted side is new, even while a failover gives it traffic
+	}
 	for address := range targets {
 		if i, known := o.instances[address]; known {
 			i.tried = true

@@ -54,7 +54,9 @@ func (o *Oracle) checkAlarm() {
 // noteFindings keeps what a pass that could read the load balancer must have noticed.
 func (b *Balancer) noteFindings(views [2]view) {
 	o := b.o
-	unasked := func(a account) bool { return a.release.phase == running || o.asked(a) != views[1].Weight(Green) }
+	unasked := func(a account) bool {
+		return a.release.phase == running || a.fellTo[b.index] != "" || o.asked(a) != views[1].Weight(Green)
+	}
 	if !slices.ContainsFunc(o.accounts, unasked) {
 		b.ours = views[1].Rule
 	}
@@ -73,7 +75,7 @@ func (b *Balancer) noteFindings(views [2]view) {
 			}
 			return a, nil
 		})
-		if lowered && slices.ContainsFunc(o.accounts, func(a account) bool { return a.releasing(side) }) {
+		if lowered && slices.ContainsFunc(o.accounts, func(a account) bool { return a.releasing(side) && a.release.raised }) {
 			o.count("releases paused by hand")
 			b.ours = views[0].Rule
 		}
@@ -103,8 +105,10 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 		})
 	}
 	undone := func(v view) bool { return v.Weight(back) < 100 || v.pins(v.Rule, back.Other()) }
-	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy }
-	due := o.freshAbort && (undone(views[1]) || b.lagging()) || undone(views[1]) && !b.lagging() && !o.suspended
+	// A write that failed may have taken an idle sticky side out of the action, which ends its health checks.
+	mayBeOut := o.terms.Sticky && views[0].Weight(back) == 0 && o.pass.began.Sub(b.attemptedAt) < staleWindow
+	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy && !mayBeOut }
+	due := o.freshAbort && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended
 	if certainlyFit(views[0]) && certainlyFit(views[1]) && undone(views[0]) && due {
 		return breach(10, "the pass after an abort left %s in the forward action at %d%%, though %s is fit", back.Other(), views[0].Weight(back.Other()), back)
 	}

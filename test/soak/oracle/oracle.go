@@ -11,6 +11,7 @@ package oracle
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -74,12 +75,19 @@ type Oracle struct {
 	progress
 
 	accounts []account
-	pass     pass
+	// struck says when and why an account of each heading was last struck out.
+	struck map[string]strike
+	pass   pass
 	// moments are the passes so far, against which a claim is judged whenever it arrives.
 	moments []moment
 	heard   map[string]bool
 	// degraded is true from that claim until recovered.
 	degraded bool
+}
+
+type strike struct {
+	at  time.Time
+	why Breach
 }
 
 // pass is what the oracle knows of the pass that is running.
@@ -93,6 +101,8 @@ type pass struct {
 	readConsul, readAlarm bool
 	// overtaken is true once an abort has been accepted while it ran.
 	overtaken bool
+	// unstored is true once the table has failed it.
+	unstored bool
 	// withdrew is the side from which it has taken all traffic.
 	withdrew Side
 	// down is true if it has certainly seen a side with traffic and no healthy target.
@@ -105,7 +115,7 @@ type pass struct {
 // New returns the oracle of a route that is about to be applied. It calls count for each thing that it judges.
 func New(terms Terms, now func() time.Time, count func(what string)) *Oracle {
 	return &Oracle{
-		terms: terms, now: now, count: count, catalog: newCatalog(terms), heard: map[string]bool{},
+		terms: terms, now: now, count: count, catalog: newCatalog(terms), heard: map[string]bool{}, struck: map[string]strike{},
 		log:      log{configured: terms.GreenWeight, delivered: map[Command]bool{}},
 		progress: progress{held: map[stepOf]time.Duration{}, judged: map[Side][]string{}, handFed: map[Side]bool{}, tickedAt: now()},
 		accounts: []account{{stored: unset, base: Blue}},
@@ -141,7 +151,8 @@ func (o *Oracle) ShownAlarm() { o.pass.readAlarm = true }
 
 // EndPass judges what the pass left undone and what it claimed. An interrupted pass was killed, or
 // failed by the table, so it may have stored all of its decisions or none.
-func (o *Oracle) EndPass(interrupted bool) {
+func (o *Oracle) EndPass(killed bool) {
+	interrupted := killed || o.pass.unstored
 	if o.pass.readConsul {
 		o.advance()
 	}
@@ -150,6 +161,9 @@ func (o *Oracle) EndPass(interrupted bool) {
 		o.accounts = distinct(slices.Concat(o.accounts, o.forgetful()))
 	} else if o.pass.readConsul && !o.pass.overtaken && !o.deleted {
 		o.checkDuties()
+	}
+	if !interrupted && o.pass.readConsul && !o.blind() && o.readAll() {
+		o.settleHolds()
 	}
 	if !interrupted && o.pass.readConsul {
 		o.wentOn = map[Side]bool{Blue: o.goesOn(Blue), Green: o.goesOn(Green)}
@@ -166,6 +180,14 @@ func (o *Oracle) EndPass(interrupted bool) {
 	o.pass = pass{}
 }
 
+// readAll reports whether the pass has read every load balancer.
+func (o *Oracle) readAll() bool {
+	return !slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.reads.troubled || len(b.reads.groups) == 0 })
+}
+
+// Unstored notes that the table has failed the pass.
+func (o *Oracle) Unstored() { o.pass.unstored = true }
+
 // blind reports whether the pass cannot read all of Consul.
 func (o *Oracle) blind() bool { return len(o.pass.unknown) > 0 }
 
@@ -178,9 +200,12 @@ func (o *Oracle) narrow(test func(account) (account, Breaches)) {
 		next, found := test(a)
 		if len(found) == 0 {
 			kept = append(kept, next)
-		} else if !why.Has(found[0].Rule) {
+			continue
+		}
+		if !why.Has(found[0].Rule) {
 			why = append(why, found[0])
 		}
+		o.struck[a.heading()] = strike{o.now(), found[0]}
 	}
 	if len(kept) == 0 {
 		o.Found = append(o.Found, why...)
@@ -209,11 +234,15 @@ func distinct(accounts []account) []account {
 	})
 }
 
-// String lists the first of the accounts that are left.
+// String lists the first of the accounts that are left, and why others are not.
 func (o *Oracle) String() string {
 	var b strings.Builder
 	for _, a := range o.accounts[:min(len(o.accounts), 12)] {
 		fmt.Fprintf(&b, "the oracle allows: %s\n", a)
+	}
+	for _, heading := range slices.Sorted(maps.Keys(o.struck)) {
+		s := o.struck[heading]
+		fmt.Fprintf(&b, "struck out %s ago, %s: %s\n", o.now().Sub(s.at).Round(time.Second), heading, s.why.Text)
 	}
 	return b.String()
 }

@@ -18,8 +18,10 @@ const (
 type release struct {
 	phase phase
 	// to is the candidate's side. While pending, it is set only if one side had all traffic at the start.
-	to   Side
-	step int
+	to Side
+	// follows is the side that had just been promoted, while the release is pending.
+	follows Side
+	step    int
 	// byAuto is true if nobody asked for it, and raised once the route has given its candidate traffic.
 	byAuto, raised bool
 	// swapped is true once the instances that it judged first are gone.
@@ -274,8 +276,10 @@ func (o *Oracle) beginnings(a account, s situation) (next []account) {
 		if (wasIdle || !s.serving[from]) && (a.release.byAuto || from.Share(o.asked(a)) == 0) {
 			continue
 		}
+		// An abort may land, and be reported, in the pass that begins the release.
 		begun := a
-		begun.release.phase, begun.release.to, begun.base = running, from.Other(), from
+		begun.rolledBack, begun.aborted = a.owes(rolledBack).side, ""
+		begun.release.phase, begun.release.to, begun.release.follows, begun.base = running, from.Other(), "", from
 		begun.goingBack, begun.retagged, begun.stranded, begun.fellTo = false, false, false, [2]Side{}
 		next = append(next, begun)
 	}

@@ -133,7 +133,8 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 // wished judges a gain that is neither an abort nor a failover.
 func (v view) wished(a account, side Side, share int) (move, Breaches) {
 	o := v.o
-	restores := v.edited() && share == v.ours.Share(v.GroupsOf(side)...)
+	hasShare := func(r Rule) bool { return r.Live() && share == r.Share(v.GroupsOf(side)...) }
+	restores := v.edited() && (hasShare(v.ours) || slices.ContainsFunc(v.unconfirmed, hasShare))
 	switch {
 	case a.releasing(side):
 		return step, v.checkStep(a, side, share)
@@ -264,7 +265,9 @@ func (v view) checkFailover(a account, side Side) Breaches {
 func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	o, truth, told := b.o, views[0], views[1]
 	for name := range after.Groups {
-		if truth.Rule.Share(name) > 0 && told.Rule.Share(name) > 0 && after.Rule.Share(name) == 0 {
+		// Traffic that a hand gave, and a pass without its table took back, leaves no trace for the next one.
+		traceless := o.pass.unstored && b.ours.Share(name) == 0
+		if truth.Rule.Share(name) > 0 && told.Rule.Share(name) > 0 && after.Rule.Share(name) == 0 && !traceless {
 			b.lostAt[name] = o.now()
 		}
 		b.pinned[name] = b.pinned[name] || after.Rule.Share(name) > 0
@@ -280,7 +283,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	}
 	// A write that only keeps somebody's weights does not make them the route's.
 	if !b.edited() || !told.live() || after.Weight(Green) != told.Weight(Green) {
-		b.ours = after.Rule
+		b.ours, b.unconfirmed = after.Rule, append(b.unconfirmed, b.ours)
 	}
 	b.last, b.shiftedAt, b.readBack = after, o.now(), false
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {

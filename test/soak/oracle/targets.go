@@ -44,12 +44,13 @@ func (o *Oracle) place(version string, side Side) {
 		}
 	}
 	if len(o.holds) == 0 && side == Blue {
-		o.tried[version] = true // the first version in blue is the serving one, whether or not it gets traffic
+		o.tried[version], o.presumed = true, version // the first version in blue is the serving one, whether or not it gets traffic
 	}
 	if o.tried[o.holds[side]] {
 		o.displaced[side] = o.holds[side]
 	}
 	o.holds[side], o.contested[side], o.handFed[side] = version, false, false
+	delete(o.reinstated, side)
 	o.forgetHolds(side)
 	o.rewrite(func(a account) account {
 		if a.aborted == side {
@@ -176,7 +177,8 @@ func (v view) mayBeHandedOn(name string, side Side) bool {
 // awaitsFirstTraffic reports whether an idle group has enough new targets for those of its last occupant to go.
 func (v view) awaitsFirstTraffic(name string, side Side) bool {
 	wanted := func(a account) bool { return a.release.phase != none || v.o.asksFor(a, side) }
-	return v.Weighted() && v.Rule.Share(name) == 0 && v.working(side) >= v.o.terms.MinHealthy && slices.ContainsFunc(v.o.accounts, wanted)
+	return v.Weighted() && v.Rule.Share(name) == 0 && v.working(side) >= v.o.terms.MinHealthy &&
+		(v.o.pass.overtaken || slices.ContainsFunc(v.o.accounts, wanted))
 }
 
 // needed counts the instances that rule 2 keeps healthy targets in for.
