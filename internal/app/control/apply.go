@@ -74,12 +74,24 @@ func (r Route) redefine(def route.Route, by string, now time.Time) (Applied, err
 			return a, err
 		}
 	}
+	var err error
+	a.Dropped, err = dropped(old, def, state.Abort)
+	return a, err
+}
+
+// dropped names the load balancers that a new definition lacks. None may go before an abort has landed on it (rule 10).
+func dropped(old, def route.Route, abort *rollout.Rollback) (labels []string, err error) {
 	for _, b := range old.LoadBalancers {
-		if !slices.ContainsFunc(def.LoadBalancers, func(n route.LoadBalancer) bool { return n.Key() == b.Key() }) {
-			a.Dropped = append(a.Dropped, b.Label())
+		if slices.ContainsFunc(def.LoadBalancers, func(n route.LoadBalancer) bool { return n.Key() == b.Key() }) {
+			continue
 		}
+		if abort != nil && abort.Progress == rollout.Returning && !slices.Contains(abort.LandedOn, b.Key()) {
+			return nil, Refusal{def.Name, fmt.Errorf("%s cannot be dropped until the abort of %s has landed on it; apply again in a moment, or if it cannot be reached, first run `canarysync weight %s %d`",
+				b.Label(), abort.Name(), def.Name, abort.From.Share(0))}
+		}
+		labels = append(labels, b.Label())
 	}
-	return a, nil
+	return labels, nil
 }
 
 // same compares definitions as they are stored, where an empty list and a missing one are alike.

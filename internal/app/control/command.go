@@ -138,12 +138,22 @@ func (r *Route) try(id string, cmd rollout.Command, now time.Time) (rollout.Comm
 		return cmd, state, rollout.Ignored("it has been acted on before")
 	case overtaken:
 		return cmd, state, rollout.Ignored("a newer command has been acted on")
+	case r.predatesAbort(cmd):
+		return cmd, state, rollout.Ignored("it was sent before the last abort")
 	}
 	cmd, err := state.Bind(cmd, now)
 	if err == nil {
 		state, _, err = state.Apply(r.Intent.Route, cmd, now)
 	}
 	return cmd, state, err
+}
+
+// predatesAbort reports whether a message would undo an abort that came after it. The time is a pass's, so
+// it holds for a check's abort too, and whatever an operator's clock said.
+func (r *Route) predatesAbort(cmd rollout.Command) bool {
+	abort := r.State.Rollout.Abort
+	undoes := slices.Contains([]rollout.Action{rollout.SetWeight, rollout.Clear, rollout.Start}, cmd.Action)
+	return cmd.Queued && undoes && abort != nil && cmd.At.Before(abort.At)
 }
 
 // passOver hands a command to the next pass, only to be written in the history with the reason. Where many

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -50,6 +51,11 @@ type Route struct {
 
 // Pending reports whether the intent has changed since the last finished pass read it.
 func (r Route) Pending() bool { return r.State.IntentRev != r.Intent.Rev }
+
+// Commanded reports whether a command is waiting for a pass.
+func (r Route) Commanded() bool {
+	return slices.ContainsFunc(r.Intent.Commands, func(c rollout.Command) bool { return c.Seq > r.State.Consumed && c.Ignored == "" })
+}
 
 // Rollout returns the weight and the release as they will be once a pass has read every command.
 func (r Route) Rollout(now time.Time) rollout.State {

@@ -102,7 +102,7 @@ func (e exam) lastPass(r control.Route) {
 		e.note(check, Warn, "the route is suspended, so it does not follow Consul; `canarysync unsuspend %s` ends that", e.route)
 	case age > quietPatience, age > pendingPatience && (state.Split() || state.Rollout.Release.Active()):
 		e.note(check, Fail, "it was %s ago; %s", age, remedy)
-	case state.Stuck() || state.Report.Failed():
+	case state.Stuck() || state.Rollout.Stranded() || state.Report.Failed():
 		e.note(check, Fail, "%s ago, it reported: %s", age, messages(notices))
 	case len(notices) > 0:
 		e.note(check, Warn, "%s ago, it reported: %s", age, messages(notices))

@@ -15,12 +15,12 @@ import (
 const departurePatience = 5 * time.Minute
 
 // settleDeparture decides whether the route leaves in this pass. An abort lands first (rule 10).
-func (p *pass) settleDeparture(now time.Time) {
+func (p *pass) settleDeparture(now time.Time, aborted bool) {
 	if p.job.Intent.Leave == plan.Stay {
 		p.state.LeavingSince = time.Time{}
 		return
 	}
-	if p.state.LeavingSince.IsZero() {
+	if p.state.LeavingSince.IsZero() || aborted {
 		p.state.LeavingSince = now
 	}
 	abort := p.state.Rollout.Abort

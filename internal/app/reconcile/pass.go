@@ -96,7 +96,7 @@ type Applied struct {
 	Op           lb.Op
 }
 
-// ErrSuperseded ends a pass whose intent changed before a raise. The State returned with it is sound.
+// ErrSuperseded ends a pass whose intent changed before a raise or a promotion. The State returned with it is sound.
 var ErrSuperseded = errors.New("a newer command arrived during the pass")
 
 // maxRounds is enough to find the versions, create, attach, shift, judge, tidy up and read the result back.
@@ -124,7 +124,7 @@ func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
 	p := &pass{Reconciler: r, job: job, route: job.Intent.Route, state: job.State.For(job.Intent)}
 	began := r.Clock.Now()
 	aborted := p.takeCommands(began)
-	p.settleDeparture(began)
+	p.settleDeparture(began, aborted)
 	p.open(aborted)
 	p.read(ctx, aborted)
 	swept := p.swept()
@@ -145,7 +145,12 @@ func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
 // delay traffic.
 func (p *pass) rounds(ctx context.Context) (round, error) {
 	for n := 0; ; n++ {
+		before := p.state
 		current := p.decide()
+		if current.promotes && !p.intentStands(ctx) {
+			p.state = before
+			return current, ErrSuperseded
+		}
 		writes := p.untried(current.plan)
 		switch {
 		case n == maxRounds:
@@ -162,6 +167,15 @@ func (p *pass) rounds(ctx context.Context) (round, error) {
 			return current, nil
 		}
 	}
+}
+
+// intentStands reports whether no command has come since the pass began.
+func (p *pass) intentStands(ctx context.Context) bool {
+	if p.job.Journal == nil {
+		return true
+	}
+	same, err := p.job.Journal.Current(ctx)
+	return err == nil && same
 }
 
 // isOver reports whether the pass has run out of time. That is no error: what it has done is recorded.

@@ -144,8 +144,12 @@ func (p *pass) watchStuck() {
 	i := slices.IndexFunc(notices, func(n notice.Notice) bool { return n.Level.Serious() })
 	switch {
 	case i < 0 || s.Rollout.Suspended:
+		summary := "the route is no longer stuck"
+		if s.Rollout.Suspended {
+			summary = "the route was stuck, and is now suspended; no more is said of that until it is unsuspended"
+		}
 		if s.Stuck() {
-			p.tell(event.Event{Kind: event.Recovered, Ends: event.Stuck, By: "canarysync", Summary: "the route is no longer stuck"})
+			p.tell(event.Event{Kind: event.Recovered, Ends: event.Stuck, By: "canarysync", Summary: summary})
 		}
 		s.TroubleSince, s.StuckAt = time.Time{}, time.Time{}
 	case s.TroubleSince.IsZero():

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"canarysync/internal/app/checks"
@@ -22,6 +23,8 @@ type round struct {
 	plan    plan.Plan
 	// outdated is true where a side has a new occupant, of which the facts know nothing. The plan is empty then.
 	outdated bool
+	// promotes is true where the round has ended a release, or a retag, with that word.
+	promotes bool
 }
 
 // balancer returns the facts about the pass's ith load balancer.
@@ -51,6 +54,7 @@ func (p *pass) decide() round {
 	next, events := p.state.Rollout.Advance(r.facts, p.evidence)
 	p.state.Rollout = next
 	p.tell(events...)
+	r.promotes = slices.ContainsFunc(events, func(e event.Event) bool { return e.Kind == event.Promoted })
 	if r.outdated = !next.Lineup(in.Route).Equal(in.Lineup); r.outdated {
 		r.plan.Balancers = make([]plan.Outcome, len(p.balancers))
 		return r
@@ -93,7 +97,7 @@ func (p *pass) judge(ctx context.Context) bool {
 	}
 	req := checks.Request{
 		Checks: route.Or(p.route.Rollout, route.Rollout{}).Checks, New: r.To, Route: p.route.Name, Version: r.Version, OldVersion: r.OldVersion,
-		Since: r.ExposedAt, OldSince: state.PromotedSince, Hold: r.HeldAt, Now: p.Clock.Now(),
+		Since: r.ExposedAt, OldSince: state.Promotion.Since, Hold: r.HeldAt, Now: p.Clock.Now(),
 	}
 	for _, b := range p.balancers[:len(p.route.LoadBalancers)] {
 		source := checks.Source{LoadBalancer: b.config}

@@ -49,7 +49,7 @@ type format1PastVersion struct {
 func (old format1State) rollout() rollout.State {
 	r := old.Rollout
 	s := rollout.State{
-		Release: r.release(), Suspended: r.Suspended, VersionKey: r.VersionKey, PromotedSince: r.PromotedSince,
+		Release: r.release(), Suspended: r.Suspended, VersionKey: r.VersionKey, Promotion: rollout.Promotion{Since: r.PromotedSince},
 		Past: each(r.Past, format1PastVersion.load), Balancers: map[string]rollout.Balancer{},
 	}
 	for key, b := range old.Balancers {
@@ -57,7 +57,9 @@ func (old format1State) rollout() rollout.State {
 			s.Balancers[key] = rollout.Balancer{Weight: b.Memory.Weight, Failover: b.Memory.failover(r.Epoch)}
 		}
 	}
-	s.Stored = r.weight(s.Release)
+	if s.Stored = r.weight(s.Release); s.Stored != nil && s.Stored.Cause == rollout.ByPromotion {
+		s.Promotion.Release, s.Promotion.Side, s.Promotion.Replaced = s.Release.Number, s.Release.To, s.Release.OldVersion
+	}
 	s.Abort = old.abort(s)
 	s.Sides = old.sides(s)
 	return s
@@ -104,7 +106,7 @@ func (r format1Rollout) weight(release *rollout.Release) *rollout.Stored {
 	case strings.HasPrefix(w.By, "failover from "):
 		w.Cause = rollout.ByFailover
 	case release != nil && release.Phase == rollout.Promoted && w.By == fmt.Sprintf("%s, step %d", release.Name(), release.Step+1):
-		w.Cause, w.Replaced = rollout.ByPromotion, release.OldVersion
+		w.Cause = rollout.ByPromotion
 	}
 	return w
 }

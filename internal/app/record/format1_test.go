@@ -212,7 +212,7 @@ func TestFormat1PromotionRemembersWhatItReplaced(t *testing.T) {
 	s := format1(t, `"stored": {"percent": 100, "by": "release 1 (v2), step 2"}, "base": "green", "untried": "blue",
 		"release": {"number": 1, "phase": "promoted", "to": "green", "step": 1, "version": "v2", "old_version": "v1"},
 		"version_key": "version", "versions": {"blue": "v3", "green": "v2"}`, `"weight": 100`)
-	assert.Equal(t, "v1", s.Rollout.Stored.Replaced)
+	assert.Equal(t, "v1", s.Rollout.Promotion.Replaced)
 	assert.Empty(t, s.Balancers[listener].Memory.Sides.Blue.Version, "blue's group may still hold v1")
 	assert.Equal(t, []event.Event{{ID: "1", Route: "web", Kind: event.Started, Summary: "it began"}}, s.Outbox)
 }

@@ -71,6 +71,16 @@ func (r Report) AllNotices() []notice.Notice {
 	return all
 }
 
+// Notice returns the first notice with a code.
+func (r Report) Notice(code notice.Code) (notice.Notice, bool) {
+	for _, n := range r.AllNotices() {
+		if n.Code == code {
+			return n, true
+		}
+	}
+	return notice.Notice{}, false
+}
+
 // Has reports whether any notice's level meets a test.
 func (r Report) Has(test func(notice.Level) bool) bool {
 	return slices.ContainsFunc(r.AllNotices(), func(n notice.Notice) bool { return test(n.Level) })

@@ -13,30 +13,38 @@ import (
 )
 
 type storedRollout struct {
-	Weight        *storedWeight            `json:"stored,omitempty"`
-	Blue          storedSide               `json:"blue,omitzero"`
-	Green         storedSide               `json:"green,omitzero"`
-	Release       *storedRelease           `json:"release,omitempty"`
-	Abort         *storedAbort             `json:"abort,omitempty"`
-	Suspended     bool                     `json:"suspended,omitempty"`
-	VersionKey    string                   `json:"version_key,omitempty"`
-	Past          []storedPastVersion      `json:"past,omitempty"`
-	PromotedSince time.Time                `json:"promoted_since,omitzero"`
-	DegradedAt    time.Time                `json:"degraded_at,omitzero"`
-	Balancers     map[string]storedDecided `json:"load_balancers,omitempty"`
+	Weight     *storedWeight            `json:"stored,omitempty"`
+	Blue       storedSide               `json:"blue,omitzero"`
+	Green      storedSide               `json:"green,omitzero"`
+	Release    *storedRelease           `json:"release,omitempty"`
+	Abort      *storedAbort             `json:"abort,omitempty"`
+	Suspended  bool                     `json:"suspended,omitempty"`
+	VersionKey string                   `json:"version_key,omitempty"`
+	Past       []storedPastVersion      `json:"past,omitempty"`
+	Promotion  storedPromotion          `json:"promotion,omitzero"`
+	DegradedAt time.Time                `json:"degraded_at,omitzero"`
+	Balancers  map[string]storedDecided `json:"load_balancers,omitempty"`
 }
 
 type storedWeight struct {
-	Percent  int           `json:"percent,omitempty"`
-	By       string        `json:"by,omitempty"`
-	Cause    rollout.Cause `json:"cause"`
-	Replaced string        `json:"replaced,omitempty"`
+	Percent int           `json:"percent,omitempty"`
+	By      string        `json:"by,omitempty"`
+	Cause   rollout.Cause `json:"cause"`
+}
+
+type storedPromotion struct {
+	Release  int       `json:"release,omitempty"`
+	Side     lb.Side   `json:"side,omitempty"`
+	Replaced string    `json:"replaced,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
+	At       time.Time `json:"at,omitzero"`
 }
 
 type storedSide struct {
 	Role      rollout.Role `json:"role,omitempty"`
 	Version   string       `json:"version,omitempty"`
 	Instances storedRoster `json:"instances,omitempty"`
+	Outgoing  storedRoster `json:"outgoing,omitempty"`
 }
 
 type storedAbort struct {
@@ -49,6 +57,8 @@ type storedAbort struct {
 	Progress   rollout.Progress `json:"progress"`
 	Obstacle   string           `json:"obstacle,omitempty"`
 	LandedOn   []string         `json:"landed_on,omitempty"`
+	At         time.Time        `json:"at,omitzero"`
+	Restore    string           `json:"restore,omitempty"`
 }
 
 type storedPastVersion struct {
@@ -76,7 +86,7 @@ func storeRollout(s rollout.State) storedRollout {
 	return storedRollout{
 		Weight: (*storedWeight)(s.Stored), Blue: storeSide(s.Sides.Blue), Green: storeSide(s.Sides.Green),
 		Release: storeRelease(s.Release), Abort: (*storedAbort)(s.Abort), Suspended: s.Suspended,
-		VersionKey: s.VersionKey, PromotedSince: s.PromotedSince, DegradedAt: s.DegradedAt,
+		VersionKey: s.VersionKey, Promotion: storedPromotion(s.Promotion), DegradedAt: s.DegradedAt,
 		Past: each(s.Past, func(p rollout.PastVersion) storedPastVersion { return storedPastVersion(p) }),
 		Balancers: eachValue(s.Balancers, func(b rollout.Balancer) storedDecided {
 			return storedDecided{Weight: b.Weight, Drift: b.Drift, Failover: (*storedFailover)(b.Failover), Baseline: b.Baseline, Degraded: b.Degraded}
@@ -88,7 +98,7 @@ func (s storedRollout) load() rollout.State {
 	return rollout.State{
 		Stored: (*rollout.Stored)(s.Weight), Sides: lb.BySide[rollout.Side]{Blue: s.Blue.load(), Green: s.Green.load()},
 		Release: s.Release.load(), Abort: (*rollout.Rollback)(s.Abort), Suspended: s.Suspended,
-		VersionKey: s.VersionKey, PromotedSince: s.PromotedSince, DegradedAt: s.DegradedAt,
+		VersionKey: s.VersionKey, Promotion: rollout.Promotion(s.Promotion), DegradedAt: s.DegradedAt,
 		Past: each(s.Past, func(p storedPastVersion) rollout.PastVersion { return rollout.PastVersion(p) }),
 		Balancers: eachValue(s.Balancers, func(b storedDecided) rollout.Balancer {
 			return rollout.Balancer{Weight: b.Weight, Drift: b.Drift, Failover: (*rollout.Failover)(b.Failover), Baseline: b.Baseline, Degraded: b.Degraded}
@@ -97,11 +107,11 @@ func (s storedRollout) load() rollout.State {
 }
 
 func storeSide(s rollout.Side) storedSide {
-	return storedSide{Role: s.Role, Version: s.Version, Instances: storedRoster(s.Instances)}
+	return storedSide{Role: s.Role, Version: s.Version, Instances: storedRoster(s.Instances), Outgoing: storedRoster(s.Outgoing)}
 }
 
 func (s storedSide) load() rollout.Side {
-	return rollout.Side{Role: s.Role, Version: s.Version, Instances: catalog.Roster(s.Instances)}
+	return rollout.Side{Role: s.Role, Version: s.Version, Instances: catalog.Roster(s.Instances), Outgoing: catalog.Roster(s.Outgoing)}
 }
 
 // storedRoster is written as one base64 string, with identityBytes for each instance.

@@ -9,6 +9,7 @@ import (
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/rollout"
 )
 
@@ -76,7 +77,7 @@ func VersionEnd(r control.Route, version string, now time.Time) Answer {
 		return ReleaseEnd(r, now)
 	case state.Abort != nil && state.Abort.Version == version:
 		return AbortEnd(r, *state.Abort)
-	case state.Sides.Of(state.Serving()).Version == version, sole != "" && state.Sides.Of(sole).Version == version && !state.WasAborted(version):
+	case state.Sides.Of(state.Serving()).Version == version, sole != "" && state.Sides.Of(sole).Version == version && state.Role(sole) == rollout.Previous:
 		return confirmPromoted(r, ending{summary: fmt.Sprintf("version %s already serves", version), version: version})
 	case release.Active() && release.Version == "":
 		return running(r, now) // it may turn out to be this version's
@@ -121,12 +122,13 @@ func PastEnd(r control.Route, number int, events []event.Event) Answer {
 	return ends(Failed, "release %d is over, and its end is not among the latest events; see `canarysync history %s -n 0`", number, r.State.Name)
 }
 
-// awaitsRelease reports whether the idle side holds something new, which no release has tried.
+// awaitsRelease reports whether something new, which no release has tried, is on the idle side or waits for it.
 func awaitsRelease(r control.Route) bool {
 	state := r.State.Rollout
 	idle := state.Serving().Other()
 	hasWeight := r.State.Report.WantedWeight != nil && idle.Share(*r.State.Report.WantedWeight) > 0
-	return state.Role(idle) == rollout.Candidate && !hasWeight && !state.Release.Active()
+	_, versionWaits := r.State.Report.Notice(notice.Queued)
+	return (state.Role(idle) == rollout.Candidate && !hasWeight || versionWaits) && !state.Release.Active()
 }
 
 // ReleaseActedOn returns the number of the release that a command, given at since, has acted on. It is 0

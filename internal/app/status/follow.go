@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"canarysync/internal/app/control"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/rollout"
 )
 
@@ -41,6 +42,7 @@ func (f *Follower) End(ctx context.Context, r control.Route) Answer {
 func (f *Follower) Find(ctx context.Context, r control.Route) Answer {
 	state := r.State.Rollout
 	release := state.Release
+	doubt, consulUnknown := r.State.Report.Notice(notice.ConsulUnknown)
 	switch {
 	case f.Version != "" && f.Release != 0 && release != nil && release.Version != f.Version:
 	case f.Version != "":
@@ -56,7 +58,12 @@ func (f *Follower) Find(ctx context.Context, r control.Route) Answer {
 		f.upcoming = release.Number + 1
 		fallthrough
 	case release.Number < f.upcoming:
+		if waiting, found := r.State.Report.Notice(notice.Queued); found {
+			return waits("no release has started; %s", waiting.Message)
+		}
 		return waits("%s is new, and no release of it has started", state.Name(state.Serving().Other()))
+	case consulUnknown && !release.Active() && release.Phase != rollout.RollingBack:
+		return waits("it is not known whether something new has been deployed: %s", doubt.Message)
 	default:
 		f.Release, f.Earlier = release.Number, f.upcoming == 0 && !release.Active() && release.Phase != rollout.RollingBack
 	}

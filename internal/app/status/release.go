@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/rollout"
@@ -56,26 +57,32 @@ func releaseOf(def route.Route, state rollout.State, now time.Time) *Release {
 		Weights: each(r.Steps, func(s route.Step) int { return s.Weight }),
 		Checks:  each(r.Checks, func(c judge.Result) CheckResult { return CheckResult{c.Check, c.Verdict, c.Detail} }),
 	}
-	if v.Active {
+	switch {
+	case v.Active:
 		v.HoldEnds, v.Deadline = r.Timers(route.Or(def.Rollout, route.Rollout{}), now)
-		v.Standing = v.standing(r.Name(), def.Name, state.Suspended, now)
-	} else {
+		v.Standing = v.standing(state, def.Name, now)
+	case r.Phase == rollout.Promoted && (state.FailedOverTo(r.From()) || r.To.Share(state.Wanted(def, catalog.Weight{}).Percent) < 100):
+		v.Standing.Text = fmt.Sprintf("%s was promoted (%s), and the traffic has moved since", r.Name(), r.Reason)
+	default:
 		v.Standing.Text = fmt.Sprintf("%s is %s: %s", r.Name(), Words(r.Phase), r.Reason)
 	}
 	return v
 }
 
-func (v *Release) standing(name, routeName string, suspended bool, now time.Time) Step {
+func (v *Release) standing(state rollout.State, routeName string, now time.Time) Step {
+	name := state.Release.Name()
 	at := name + " has not begun"
 	if v.Phase != rollout.Pending {
 		has := "at"
-		if v.Phase == rollout.Shifting {
+		if state.FailedOverTo(v.To) {
+			has = "has all traffic by a failover, and is due"
+		} else if v.Phase == rollout.Shifting {
 			has = "due"
 		}
 		at = fmt.Sprintf("%s is at step %d of %d, %s %s %d%%", name, v.Step, len(v.Weights), v.NewSide(), has, v.Weights[v.Step-1])
 	}
 	switch {
-	case suspended:
+	case state.Suspended:
 		return Step{Text: fmt.Sprintf("%s: stopped until `canarysync unsuspend %s`", at, routeName)}
 	case v.Paused && v.Reason != "":
 		return Step{Text: fmt.Sprintf("%s: paused until `canarysync rollout resume %s`, because %s", at, routeName, v.Reason)}

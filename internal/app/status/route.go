@@ -74,7 +74,7 @@ func stateOf(r control.Route, commanded rollout.State) State {
 		return StateSuspended
 	case r.Pending():
 		return StatePending
-	case r.State.Stuck():
+	case r.State.Stuck() || commanded.Stranded():
 		return StateStuck
 	case report.Failed():
 		return StateFailed

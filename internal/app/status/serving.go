@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/record"
@@ -56,10 +57,22 @@ func confirmPromoted(r control.Route, e ending) Answer {
 	if why := movedBy(r, side); why != "" {
 		return ends(NotConverged, "%s, but %s is due traffic again (%s); keep it running, and see `canarysync history %s`", e.summary, state.Name(side.Other()), why, r.State.Name)
 	}
-	if why := Degradation(state); why != "" {
-		return ends(Promoted, "%s; the route is degraded: %s", e.summary, why)
+	if mixed, found := report.Notice(notice.Mixed); found {
+		a := waits("%s, but %s", e.summary, mixed.Message)
+		a.RefreshAt = report.At.Add(lookAgainAfter)
+		return a
 	}
-	return ends(Promoted, "%s", e.summary)
+	return ends(Promoted, "%s%s", e.summary, degradedClause(state))
+}
+
+// lookAgainAfter is how often a wait asks for a pass while nothing else would bring one.
+const lookAgainAfter = 15 * time.Second
+
+func degradedClause(state rollout.State) string {
+	if why := Degradation(state); why != "" {
+		return "; the route is degraded: " + why
+	}
+	return ""
 }
 
 // servesAlone reports whether a side answers all of a load balancer's requests, and else says why not.
@@ -82,6 +95,8 @@ func servesAlone(r control.Route, b record.BalancerReport, side lb.Side) (Answer
 		return ends(NotConverged, "on %s, %s", b.Label, b.Notices[shadowed].Message), false
 	case own.Healthy() == 0:
 		return ends(NotConverged, "%s has no healthy target on %s; keep %s running, and see `canarysync status %s`", name, b.Label, old, r.State.Name), false
+	case own.Dead:
+		return ends(NotConverged, "%s has no passing instance in Consul; keep %s running, and see `canarysync status %s`", name, old, r.State.Name), false
 	case other == nil:
 	case other.Reachable && !other.QuietAt.IsZero():
 		return ends(NotConverged, "another rule on %s also forwards to %s; point that elsewhere before you stop it", b.Label, old), false
@@ -133,9 +148,9 @@ func confirmRolledBack(r control.Route, e ending) Answer {
 		}
 	}
 	if side := soleSide(report); side != "" {
-		return ends(RolledBack, "%s; all traffic is on %s", e.summary, state.Name(side))
+		return ends(RolledBack, "%s; all traffic is on %s%s", e.summary, state.Name(side), degradedClause(state))
 	}
-	return ends(RolledBack, "%s", e.summary)
+	return ends(RolledBack, "%s%s", e.summary, degradedClause(state))
 }
 
 // soleSide returns the side that has all the weight on every load balancer, or "".

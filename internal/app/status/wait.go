@@ -83,7 +83,7 @@ func (w Waiter) poll(ctx context.Context, check Check) Result {
 			return Result{Route: w.Route, Outcome: Failed, Detail: fmt.Sprintf("the stack carries on, but cannot be followed: %v", err)}
 		case err != nil:
 			w.Progress(Step{Text: fmt.Sprintf("trying again: %v", err)})
-		case r.State.IntentRev < w.Rev, !r.State.PassedAt.After(w.passAfter):
+		case r.State.IntentRev < w.Rev, !r.State.PassedAt.After(w.passAfter), r.Commanded():
 			w.Progress(Step{Text: "waiting for the stack's next pass"})
 		default:
 			a := check(ctx, r)

@@ -46,6 +46,9 @@ func (r Roster) Intersect(other Roster) Roster {
 	return both
 }
 
+// Without returns the instances that the other set lacks.
+func (r Roster) Without(other Roster) Roster { return slices.DeleteFunc(slices.Clone(r), other.Has) }
+
 // Union returns the instances that are in either set.
 func (r Roster) Union(other Roster) Roster {
 	either := slices.Concat(r, other)

@@ -34,6 +34,7 @@ const (
 	Draining   Code = "draining"
 	WeightFrom Code = "weight_from"
 	Queued     Code = "version_waiting"
+	Mixed      Code = "older_version_serves"
 	AbortedUse Code = "aborted_version_serves"
 )
 
@@ -70,5 +71,5 @@ var rules = map[Code]int{
 	StickyClients: 10, MovedBack: 10,
 	Capacity: 11, HighLoad: 11,
 	Retagging: 12,
-	Degraded:  13, Draining: 13, AbortedUse: 13,
+	Degraded:  13, Draining: 13, AbortedUse: 13, Mixed: 13,
 }

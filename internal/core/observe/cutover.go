@@ -98,7 +98,7 @@ func (s *Side) diagnose() {
 }
 
 // recall returns the targets that are a side's: its instances, and members that were. It keeps them in the
-// memory while Consul is sure of them, and adds them to the instances while it is not.
+// memory, and adds those on record to the instances while Consul is in doubt.
 func (r *reader) recall(name lb.Side, whole *Group, wanted, others instances) map[lb.Target]bool {
 	mem := r.Memory.Sides.Of(name)
 	past := mem.Targets
@@ -116,7 +116,7 @@ func (r *reader) recall(name lb.Side, whole *Group, wanted, others instances) ma
 	for target := range wanted {
 		owns[target] = true
 	}
-	if r.Doubt == "" {
+	if r.Doubt == "" || sameVersion {
 		mem.Version, mem.Targets = *r.Lineup.Versions.Of(name), worthKeeping(whole, wanted, owns)
 	}
 	return owns

@@ -51,6 +51,8 @@ type Target struct {
 	OtherSide bool
 	// Unconfirmed is true where a write that adds or removes it may or may not have landed.
 	Unconfirmed bool
+	// JustRemoved is true for an instance that is no member, and was one so lately that it is still draining.
+	JustRemoved bool
 	// Refusal is set while the load balancer will not take it.
 	Refusal  *lb.Rejection
 	NodeMeta map[string]string
@@ -152,10 +154,14 @@ func (g *Group) fill(members []member, wanted instances) {
 	for i := range g.Refused {
 		refusals[g.Refused[i].Target] = &g.Refused[i]
 	}
+	shown := make(map[lb.Target]bool, len(g.Members))
+	for _, m := range g.Members {
+		shown[m.Target] = true
+	}
 	for target := range wanted {
 		if !registered[target] {
 			t := g.target(target, wanted)
-			t.Refusal = refusals[target]
+			t.Refusal, t.JustRemoved = refusals[target], shown[target]
 			g.Targets = append(g.Targets, t)
 		}
 	}

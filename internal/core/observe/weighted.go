@@ -120,6 +120,9 @@ func (r *reader) hasLeftovers(name lb.Side) bool {
 		*seen = version
 		return false
 	}
+	if *seen != version && g.Count.Members > g.Count.Strangers {
+		*seen = "" // it holds two versions, so neither can have it back as it is
+	}
 	return *seen != version || r.Lineup.Newcomer == name && g.Known && g.Count.Strangers > 0
 }
 

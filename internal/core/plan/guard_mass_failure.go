@@ -39,11 +39,16 @@ func (s *situation) doubtOf(g *observe.Group) *reason {
 	return &reason{level: notice.Stalled, code: notice.MassFailure, why: why}
 }
 
-// criticalTargets counts the side's own targets, and those of them that are or may be critical.
+// criticalTargets counts the side's own targets, and those of them that are or may be critical. Checks fail
+// one after another, so those that were removed first still count.
 func criticalTargets(g *observe.Group) (critical, all int) {
 	for _, t := range g.Targets {
 		switch {
-		case !t.Registered() || t.OtherSide:
+		case t.OtherSide:
+		case !t.Registered():
+			if t.JustRemoved && t.Standing == catalog.Failing {
+				critical, all = critical+1, all+1
+			}
 		case t.Standing == catalog.Failing || t.Doubted:
 			critical, all = critical+1, all+1
 		case t.Standing != catalog.Absent && !t.Unconfirmed:

@@ -1,9 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
@@ -36,29 +38,40 @@ type Rollback struct {
 	Obstacle string
 	// LandedOn lists the load balancers on which it has been read back.
 	LandedOn []string
+	// At is when it was decided.
+	At time.Time
+	// Restore is the version to go back to, while a later release has yet to give up its side.
+	Restore string
 }
 
 // Name is what messages call the aborted side.
 func (a *Rollback) Name() string { return sideName(a.From, a.Version) }
 
+// clockSlack is how far behind a command's time may be, before the clock that it is from is taken to be wrong.
+const clockSlack = 5 * time.Second
+
 // abortAsked takes in an abort command, which works from every state and is never too late (rule 10).
 func (m *machine) abortAsked(cmd Command) error {
-	r, reason := m.Release, "aborted by "+cmd.By
-	if cmd.Release != 0 {
-		if r == nil || r.Number != cmd.Release || !r.Active() && r.Phase != Promoted {
-			return ignored("release %d has been aborted already", cmd.Release)
-		}
-		reason = cmd.Reason
-	}
-	if m.canCallOff() {
-		m.abort(reason, cmd.By)
+	r, reason := m.Release, cmp.Or(cmd.Reason, "aborted by "+cmd.By)
+	switch isCopy := cmd.Reason != "" && cmd.Release != 0; {
+	case m.overtook(cmd):
+		m.abortOvertaken(reason, cmd.By)
+	case isCopy && (r == nil || r.Number != cmd.Release || !r.Active() && r.Phase != Promoted):
+		return ignored("release %d has been aborted already", cmd.Release)
+	case m.canCallOff():
+		m.callOff(reason, cmd.By)
 		// An operator still wants back traffic that was split beforehand.
 		if w := m.wanted(); w.Percent%100 == 0 && (m.Stored != nil || m.route.WeightFrom == nil) && m.Abort == nil {
 			return nil
 		}
+		fallthrough
+	default:
+		m.abort(reason, cmd.By)
 	}
-	m.abort(reason, cmd.By)
-	m.Abort.ByOperator = true
+	m.Abort.ByOperator, m.Abort.At = true, m.now
+	if age := m.now.Sub(cmd.At); age >= 0 && (cmd.Queued || age < clockSlack) {
+		m.Abort.At = cmd.At
+	}
 	return nil
 }
 
@@ -75,12 +88,17 @@ func (m *machine) abort(reason, by string) {
 	}
 	if m.Abort != nil {
 		// It is carried out afresh, since the load balancers may have been edited by hand.
-		m.Abort.Progress, m.Abort.LandedOn = Returning, nil
+		if m.Abort.LandedOn = nil; m.Abort.Progress == Landed {
+			m.Abort.Progress = Returning
+		}
 		m.tell(event.Aborted, by, "%s is to have no traffic, as before: %s", m.Abort.Name(), reason)
 		return
 	}
 	from, back := m.wayBack()
-	a := &Rollback{From: from, Version: m.Sides.Of(from).Version, Reason: reason, By: by, Progress: Returning}
+	a := &Rollback{From: from, Version: m.Sides.Of(from).Version, Reason: reason, By: by, Progress: Returning, At: m.now}
+	if m.wanted().Cause == ByPromotion {
+		a.Release = m.Promotion.Release
+	}
 	if r.Active() || r != nil && r.Phase == Promoted && r.To == from && m.Serving() == from {
 		a.Release, r.Reason, r.Paused, r.Judged = r.Number, reason, false, nil
 		m.enterPhase(RollingBack)
@@ -114,7 +132,7 @@ func (m *machine) returnTo(back, from lb.Side) {
 		return
 	}
 	if back != m.Serving() && m.route.Consul.SidesByVersion() {
-		m.Sides.Of(back).Version = m.Stored.Replaced
+		m.Sides.Of(back).Version = m.Promotion.Replaced
 	}
 	m.serve(back, Aborted)
 }
@@ -205,7 +223,7 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 	a := m.Abort
 	from, back := b.Side(a.From), b.Side(a.From.Other())
 	switch {
-	case b.View == nil:
+	case b.View == nil || a.Restore != "":
 	case a.From.Share(m.Stored.Percent) > 0:
 		return "the other side no longer holds what served before; release a fix, or choose the weight yourself with " + m.command("weight", "PERCENT")
 	case a.From == lb.Green && len(m.facts.Consul.Retagged) > 0:

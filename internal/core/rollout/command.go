@@ -51,9 +51,9 @@ type Command struct {
 	At    time.Time
 	// Queued is true for a message, which may have been written long before it arrived.
 	Queued bool
-	// Release binds an approval, or the copy of an abort that could not be stored, to one release.
+	// Release is the one that an approval or an abort is meant for.
 	Release int
-	// Reason is that of such an abort.
+	// Reason is set on the copy of an abort that a pass decided on, and could not store.
 	Reason string
 	// Ignored says why a message is not carried out. It is then only for the history.
 	Ignored string
@@ -76,14 +76,21 @@ func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.
 	return m.State, m.events, nil
 }
 
-// Bind ties an approval to the gate that is open now, so that it can open no later one. A repeat is Ignored.
+// Bind ties an abort to its release, and an approval to the gate that is open now, so that it can open no
+// later one. A repeated approval is Ignored.
 func (s State) Bind(cmd Command, now time.Time) (Command, error) {
 	r := s.Release
+	if cmd.Action == Abort {
+		return s.bindAbort(cmd), nil
+	}
 	if cmd.Action != Approve || !r.Begun() {
 		return cmd, nil
 	}
 	unspecific, waiting := cmd.Step == 0 && cmd.Version == "", r.Phase == Approval && !r.Approved
 	if unspecific && !waiting && r.Steps[r.Step].Approve && !r.ApprovedAt.IsZero() && now.Sub(r.ApprovedAt) < repeatWindow {
+		if r.Approved {
+			return cmd, ignored("step %d is approved already", r.Step+1)
+		}
 		return cmd, ignored("it repeats an approval of less than a minute ago; to approve step %d ahead of time, name it with --step %[1]d", r.Step+1)
 	}
 	if cmd.Release = r.Number; cmd.Step == 0 {

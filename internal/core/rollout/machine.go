@@ -69,11 +69,15 @@ func (m *machine) react() bool {
 	for _, b := range m.facts.Balancers {
 		m.readBack(b)
 	}
+	if m.regainWayBack() {
+		return true
+	}
 	m.followAbort()
 	if m.Suspended {
 		return false
 	}
 	m.trackBaselines()
+	m.followOutgoing()
 	if !m.route.HasBlue() {
 		return false
 	}

@@ -70,8 +70,11 @@ func (m *machine) worthKnowing(name lb.Side) catalog.Roster {
 // rename gives the side its instances' version, and reports whether it has a new occupant. Where versions
 // are named they decide that, and not the instances.
 func (s *Side) rename(versions []string, replaced bool) bool {
-	if len(versions) == 0 {
+	switch {
+	case len(versions) == 0:
 		return replaced
+	case len(s.Outgoing) > 0 && slices.Contains(versions, s.Version):
+		return false // the retagged version may be the smaller part for now
 	}
 	replaced, s.Version = s.Version != "" && versions[0] != s.Version, versions[0]
 	return replaced
@@ -85,7 +88,7 @@ func (m *machine) abortHasNowhereToGo(side lb.Side) bool {
 func (m *machine) loseWayBack(side lb.Side) {
 	a, version := m.Abort, m.Sides.Of(side).Version
 	sameVersion := version != "" && slices.Equal(*m.facts.Consul.Versions.Of(side), []string{version})
-	undoesPromotion := a != nil && m.undoesRelease() && m.Release.ExposedAt.Equal(m.PromotedSince) && !m.PromotedSince.IsZero()
+	undoesPromotion := a != nil && a.Release != 0 && a.Release == m.Promotion.Release
 	if undoesPromotion && a.Progress == Returning && a.From != side && m.soleSide() == a.From && !sameVersion {
 		m.serve(a.From, Candidate)
 		m.Stored.Percent = a.From.Share(100)

@@ -1,8 +1,11 @@
 package rollout
 
 import (
+	"strings"
+
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
 )
 
@@ -48,8 +51,11 @@ func (m *machine) abandonRetag() {
 
 func (m *machine) beginRetag() {
 	r := m.Release
+	if r != nil && r.Phase == RolledBack && r.To == lb.Green && m.Role(lb.Green) == Aborted {
+		r.To = lb.Blue // what it rolled back has traffic again, from there
+	}
 	m.store(&Stored{Percent: 0, By: "promotion: " + retagged, Cause: ByRetagging})
-	m.Sides.Blue.Version = m.Sides.Green.Version
+	m.Sides.Blue.Version, m.Sides.Blue.Outgoing = m.Sides.Green.Version, m.Sides.Blue.Instances.Without(m.facts.Consul.Retagged)
 	m.serve(lb.Blue, Previous)
 	if r.Begun() {
 		// What is being released now lives in blue.
@@ -62,11 +68,41 @@ func (m *machine) finishRetag() {
 	m.Stored.Cause = ByRetag
 	m.Sides.Green = Side{Role: Empty}
 	m.retire(m.Sides.Blue.Version, Previous)
+	caveat := ""
+	if m.followOutgoing(); len(m.Sides.Blue.Outgoing) > 0 {
+		caveat = "; " + stillServing
+	}
 	if r := m.Release; r.Begun() {
-		r.Reason, m.PromotedSince = retagged, m.now
+		r.Reason, r.Checks, m.Promotion = retagged, nil, Promotion{Release: r.Number, Side: lb.Blue, Since: m.now, At: m.now}
 		m.enterPhase(Promoted)
-		m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", retagged)
+		m.tellRelease(event.Promoted, "canarysync", "is promoted: %s%s", retagged, caveat)
 		return
 	}
-	m.tell(event.Promoted, "canarysync", "%s, so green is back at 0%%", retagged).Version = m.Sides.Blue.Version
+	m.tell(event.Promoted, "canarysync", "%s, so green is back at 0%%%s", retagged, caveat).Version = m.Sides.Blue.Version
+}
+
+const stillServing = "blue's earlier instances get requests until they have left Consul and drained, so do not stop them before that"
+
+// followOutgoing forgets blue's earlier instances once no request can reach them.
+func (m *machine) followOutgoing() {
+	drained := m.facts.All(func(b *observe.Balancer) bool {
+		g := b.Sides.Blue.Group
+		return g == nil || g.Confirmed && g.Count.Strangers+g.Count.Draining == 0
+	})
+	consul, blue := m.facts.Consul, &m.Sides.Blue
+	if consul.Known() && drained && len(blue.Outgoing.Intersect(consul.Rosters.Blue)) == 0 {
+		blue.Outgoing = nil
+	}
+}
+
+// mixedNotices say that the serving side also holds something older, which no pipeline may stop yet (rule 13).
+func (m *machine) mixedNotices() []notice.Notice {
+	serving := m.Serving()
+	switch versions := *m.facts.Consul.Versions.Of(serving); {
+	case len(versions) > 1:
+		return []notice.Notice{notice.New(notice.Warning, notice.Mixed, "%s holds several versions (%.200s), and all get requests", serving, strings.Join(versions, ", "))}
+	case len(m.Sides.Of(serving).Outgoing) > 0:
+		return []notice.Notice{notice.New(notice.Warning, notice.Mixed, "%s", stillServing)}
+	}
+	return nil
 }

@@ -29,8 +29,8 @@ type State struct {
 	// VersionKey is the meta key that the versions on record were read from, and Past those that are not new.
 	VersionKey string
 	Past       []PastVersion
-	// PromotedSince is when the side last promoted first had traffic in its release.
-	PromotedSince time.Time
+	// Promotion is the last one.
+	Promotion Promotion
 	// DegradedAt is when it was last said that the route is degraded, or zero if it is not.
 	DegradedAt time.Time
 	// Balancers are by key.
@@ -55,6 +55,8 @@ type Side struct {
 	Version string
 	// Instances are those last seen there, where no version decides the sides.
 	Instances catalog.Roster
+	// Outgoing are those that a retag found there, until requests have stopped reaching them.
+	Outgoing catalog.Roster
 }
 
 // Cause is why a weight is what it is.
@@ -80,8 +82,16 @@ type Stored struct {
 	Percent int
 	By      string
 	Cause   Cause
-	// Replaced is the version that a promotion took the traffic from.
+}
+
+// Promotion is what has to be known of a promoted release once the next one has begun.
+type Promotion struct {
+	Release int
+	Side    lb.Side
+	// Replaced is the version that it took the traffic from.
 	Replaced string
+	// Since is when its side first had traffic in the release, and At when it was promoted.
+	Since, At time.Time
 }
 
 // Balancer is what has been decided for one load balancer.
@@ -194,6 +204,19 @@ func (s State) GoingBack() bool {
 	}
 	return s.Abort != nil && s.Abort.Progress == Returning
 }
+
+// FailedOverTo reports whether a side has taken over on some load balancer.
+func (s State) FailedOverTo(side lb.Side) bool {
+	for _, b := range s.Balancers {
+		if b.Failover != nil && b.Failover.Landed && b.Failover.To == side {
+			return true
+		}
+	}
+	return false
+}
+
+// Stranded reports whether an abort has no way back.
+func (s State) Stranded() bool { return s.Abort != nil && s.Abort.Progress == Stranded }
 
 // Degraded reports whether a side with traffic has no healthy target, or is over max_load.
 func (s State) Degraded() bool { return !s.DegradedAt.IsZero() }

@@ -312,9 +312,9 @@ func (m *machine) promote() {
 	if others := m.usedBy(r.From()); others != "" {
 		r.Reason += fmt.Sprintf("; do not stop %s yet, because %s also forwards to it", m.Name(r.From()), others)
 	}
-	m.store(&Stored{Percent: r.To.Share(100), By: m.Stored.By, Cause: ByPromotion, Replaced: r.OldVersion})
+	m.store(&Stored{Percent: r.To.Share(100), By: m.Stored.By, Cause: ByPromotion})
 	m.serve(r.To, Previous)
-	m.PromotedSince, r.Judged = r.ExposedAt, nil
+	m.Promotion, r.Judged = Promotion{Release: r.Number, Side: r.To, Replaced: r.OldVersion, Since: r.ExposedAt, At: m.now}, nil
 	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", r.Reason)
 }
 

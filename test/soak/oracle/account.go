@@ -169,9 +169,10 @@ func (o *Oracle) take(c Command, optional bool) {
 		o.Found.add(0, "the command %s was accepted, and the state of the release forbids it", c.Action)
 		return
 	}
-	if o.accounts = next; o.pass.running {
-		o.pass.overtaken, o.pass.opening = true, o.obeyAll(o.pass.opening, c, optional)
+	if o.pass.running {
+		o.pass.overtaken, o.pass.unaware, o.pass.opening = true, o.accounts, o.obeyAll(o.pass.opening, c, optional)
 	}
+	o.accounts = next
 }
 
 // reinstate gives a side back to the version that served there, for an abort straight after a promotion.

@@ -77,13 +77,15 @@ func (o *Oracle) Register(address string, now Instance) {
 		i.retagged = true
 		o.retagging = true
 	}
-	for _, b := range o.balancers {
-		if _, inBlue := (view{b, b.last}).targetsOf(Blue)[address]; inBlue && len(o.holds) == 0 {
-			o.holds[Blue], o.tried[now.Pool], o.unseen = now.Pool, true, now.Pool
-		}
+	if len(o.holds) == 0 && o.inBlue(address) {
+		o.holds[Blue], o.tried[now.Pool], o.unseen = now.Pool, true, now.Pool
 	}
 	i.Instance, i.listed = now, true
 	o.instances[address] = i
+}
+
+func (o *Oracle) inBlue(address string) bool {
+	return slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return (view{b, b.last}).targetsOf(Blue)[address] != "" })
 }
 
 // Deregister notes that an instance has left Consul.
@@ -91,7 +93,7 @@ func (o *Oracle) Deregister(address string) {
 	i := o.instances[address]
 	i.listed, o.churned = false, true
 	o.instances[address] = i
-	if o.unseen == i.Pool && len(o.members(Blue, instance.isListed)) == 0 {
+	if o.unseen == i.Pool && !slices.ContainsFunc(o.members(Blue, instance.isListed), o.inBlue) {
 		// It has gone before the route could know of it, and is new if it comes back.
 		o.unseen, o.tried[i.Pool] = "", false
 		delete(o.holds, Blue)

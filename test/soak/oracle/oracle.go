@@ -101,6 +101,8 @@ type pass struct {
 	readConsul, readAlarm bool
 	// overtaken is true once an abort has been accepted while it ran.
 	overtaken bool
+	// unaware are the accounts from before that.
+	unaware []account
 	// unstored is true once the table has failed it.
 	unstored bool
 	// withdrew is the side from which it has taken all traffic.

@@ -234,7 +234,7 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 	switch a.release.phase {
 	case none:
 		for _, side := range sides {
-			if o.terms.Auto && s.fresh[side] && o.idle(side) && !o.idle(side.Other()) {
+			if o.terms.Auto && s.fresh[side] && o.idle(side) && o.serves(side.Other()) {
 				begun := a.settled()
 				begun.release = release{phase: pending, to: side, byAuto: true}
 				next = append(next, begun)
@@ -267,6 +267,11 @@ func (o *Oracle) failovers(a account, s situation) (next []account) {
 // idle reports whether the route gives a side no traffic on some load balancer.
 func (o *Oracle) idle(side Side) bool {
 	return slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.mayBeIdle(side) })
+}
+
+// serves reports whether a side has traffic on every load balancer.
+func (o *Oracle) serves(side Side) bool {
+	return !slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.given(side) == 0 })
 }
 
 // beginnings are what may become of a release that is pending.

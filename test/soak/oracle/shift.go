@@ -71,6 +71,11 @@ func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 	if len(o.checkOutcome(outcome{rolledBack, side})) == 0 {
 		o.pass.wasClear = append(o.pass.wasClear, side)
 	}
+	// A failover does not wait for a table that cannot say whether a command has come.
+	unaware := func(a account) bool { return views[1].dead(side.Other()) && len(views[1].checkFailover(a, side)) == 0 }
+	if o.pass.unstored && share == 100 && slices.ContainsFunc(o.pass.unaware, unaware) {
+		return
+	}
 	counted := noMove
 	o.narrow(func(a account) (account, Breaches) {
 		why, found := views[1].permits(a, side, share)
@@ -200,6 +205,8 @@ func (v view) checkStep(a account, side Side, share int) Breaches {
 		return breach(0, "%s went to %d%% with the alarm firing", side, share)
 	case r.byAuto && !r.raised && o.terms.ByVersion && o.spent[o.holds[side]]:
 		return breach(10, "%s was released again, unasked", o.holds[side])
+	case !v.Weighted() && len(v.targetsOf(side.Other())) == 0:
+		return nil // nothing else serves
 	case !v.Weighted():
 	case share > v.carries(side):
 		return breach(11, "%s went to %d%% on %d targets, against a baseline of %d", side, share, v.healthy(side), v.baseline[side.Other()])
