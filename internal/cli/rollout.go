@@ -31,7 +31,7 @@ there is no way back, or the traffic has moved since.`,
 		a.releaseCommand(rollout.Start, "Start a release", "is asked for"),
 		a.releaseCommand(rollout.Pause, "Stop a release's clock; a failing check still aborts it", "is paused"),
 		a.releaseCommand(rollout.Resume, "Let a paused release go on; this gives no approval", "goes on"),
-		a.releaseCommand(rollout.Approve, "Approve the step that a release is at", "has its approval for this step"),
+		a.releaseCommand(rollout.Approve, "Approve the step that a release is at", "has its approval"),
 		a.releaseCommand(rollout.Promote, "Skip to the end, still under the safety rules", "skips to its end"),
 		a.releaseCommand(rollout.Abort, "Send all traffic back: undo the release, or the weight set by hand", "is aborted"),
 		a.releaseWaitCommand(),
@@ -51,6 +51,9 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 			o.said = func(after taken) string {
 				if after.release == 0 {
 					return abortSaid(after.State)
+				}
+				if r := after.Release; action == rollout.Approve && r.Begun() {
+					return fmt.Sprintf("%s %s for step %d of %d, at %d%%", r.Name(), done, r.Step+1, len(r.Steps), r.Steps[r.Step].Weight)
 				}
 				return after.Release.Name() + " " + done
 			}
@@ -84,6 +87,9 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 // abortSaid tells of an abort that ended no running release.
 func abortSaid(after rollout.State) string {
 	back := lb.Majority(after.Stored.Percent)
+	if after.Abort.Restore != "" {
+		return fmt.Sprintf("%s is aborted; all traffic is to go to %s", after.Abort.Name(), after.Abort.Restore)
+	}
 	if back == after.Abort.From {
 		return after.Abort.Name() + " is aborted, but what served before it is gone, so it keeps its traffic"
 	}

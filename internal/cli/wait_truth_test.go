@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"testing"
 	"time"
 
@@ -13,13 +12,6 @@ import (
 	"canarysync/internal/testkit/consulsim"
 	"canarysync/internal/testkit/rig"
 )
-
-// try runs a command line, and returns its exit code and what it printed.
-func (w *world) try(args ...string) (int, string) {
-	var stdout, stderr bytes.Buffer
-	code := Run(w.ctx, args, w.env(&stdout, &stderr))
-	return code, stdout.String()
-}
 
 func (w *world) untag(instances []rig.Instance) {
 	for i := range instances {
@@ -33,10 +25,11 @@ const nomadVersions = "consul: {service: web, version_meta: version, green: {tag
 func TestWaitDoesNotExitZeroWhileTheOldVersionServesBesideARetaggedOne(t *testing.T) {
 	for name, c := range map[string]struct {
 		old  int
+		says string
 		args []string
 	}{
-		"following the release": {4, []string{"rollout", "start", "web", "--wait", "--timeout", "10m"}},
-		"with a version":        {2, []string{"rollout", "start", "web", "--wait", "--timeout", "10m", "--version", "v2"}},
+		"following the release": {4, "do not stop them", []string{"rollout", "start", "web", "--wait", "--timeout", "10m"}},
+		"with a version":        {2, "blue holds several versions", []string{"rollout", "start", "web", "--wait", "--timeout", "10m", "--version", "v2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -48,9 +41,8 @@ func TestWaitDoesNotExitZeroWhileTheOldVersionServesBesideARetaggedOne(t *testin
 			w.run(0, "apply", "-f", w.file(w.Routes(keys+"rollout: {steps: [{weight: 25, hold: 20m}]}", "")), "--wait")
 			canaries := w.Start("v2", 3, rig.Tagged("canary"))
 			w.once(func() bool { return w.greenWeight() == 25 }, func() { w.untag(canaries) })
-			if code, out := w.try(c.args...); code == 0 {
-				assert.Equal(t, []string{"v2"}, w.answering(), out)
-			}
+			assert.Contains(t, w.run(3, c.args...).out, c.says)
+			assert.Equal(t, []string{"v1", "v2"}, w.answering())
 		})
 	}
 }
@@ -79,9 +71,7 @@ func TestAVersionThatOnlyMostOfTheServingSideRunsIsNotPromoted(t *testing.T) {
 	w.Start("v2", 3)
 	w.Drop(old[:2]...)
 	w.Run(5 * time.Minute)
-	if code, out := w.try("rollout", "wait", "web", "--version", "v2", "--timeout", "1m"); code == 0 {
-		assert.Equal(t, []string{"v2"}, w.answering(), out)
-	}
+	assert.Contains(t, w.run(3, "rollout", "wait", "web", "--version", "v2", "--timeout", "1m").out, "blue holds several versions")
 }
 
 func TestAnAbortedCanaryThatWasRetaggedIsNotReportedRolledBack(t *testing.T) {
@@ -97,8 +87,7 @@ func TestAnAbortedCanaryThatWasRetaggedIsNotReportedRolledBack(t *testing.T) {
 	w.Drop(old...)
 	w.Run(5 * time.Minute)
 	require.Equal(t, []string{"v2"}, w.answering())
-	code, out := w.try("rollout", "wait", "web", "--timeout", "1m")
-	assert.NotEqual(t, 4, code, out)
+	w.run(3, "rollout", "wait", "web", "--timeout", "1m")
 }
 
 func TestWaitDoesNotGiveTheLastReleasesResultForANewDeployment(t *testing.T) {
@@ -113,16 +102,14 @@ func TestWaitDoesNotGiveTheLastReleasesResultForANewDeployment(t *testing.T) {
 		w.Run(time.Minute)
 		w.Start("v3", 2, rig.Tagged("blue"))
 		w.Consul.SetFault(consulsim.Down)
-		code, out := w.try("rollout", "wait", "web", "--timeout", "1m")
-		assert.NotZero(t, code, out)
+		w.run(3, "rollout", "wait", "web", "--timeout", "1m")
 	})
 	t.Run("its Consul checks have yet to pass", func(t *testing.T) {
 		w, _ := versioned(t, byVersion+"rollout: {auto: true, steps: [{weight: 25, hold: 2m}]}")
 		w.Start("v2", 2)
 		w.run(0, "rollout", "wait", "web")
 		w.Start("v3", 2, func(i *catalog.Instance) { i.Status = catalog.Critical })
-		code, out := w.try("rollout", "wait", "web", "--timeout", "1m")
-		assert.NotZero(t, code, out)
+		w.run(3, "rollout", "wait", "web", "--timeout", "1m")
 	})
 }
 
@@ -140,16 +127,14 @@ func TestAPromotedVersionThatHasLeftConsulIsNotReportedPromoted(t *testing.T) {
 	w, _ := versioned(t, manual)
 	w.Drop(w.promote("v2")...)
 	w.Run(time.Minute)
-	code, out := w.try("rollout", "wait", "web", "--version", "v2", "--timeout", "1m")
-	assert.NotZero(t, code, out+w.run(0, "status", "web").out)
+	w.run(3, "rollout", "wait", "web", "--version", "v2", "--timeout", "1m")
 }
 
 func TestAVersionThatAWeightGaveAllTrafficIsNotReportedPromoted(t *testing.T) {
 	w, _ := versioned(t, manual)
 	w.Start("v2", 2)
 	w.run(0, "weight", "web", "100", "--wait")
-	code, out := w.try("rollout", "wait", "web", "--version", "v2", "--timeout", "5m")
-	assert.NotZero(t, code, out)
+	w.run(3, "rollout", "wait", "web", "--version", "v2", "--timeout", "5m")
 }
 
 func TestStatusDoesNotCallAReleasePromotedAfterItHasFailedOver(t *testing.T) {

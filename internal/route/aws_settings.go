@@ -117,3 +117,10 @@ func (b LoadBalancer) AWS() AWS {
 	entry.LoadBalancer = b
 	return entry
 }
+
+// WeightsExistingRule reports whether the weights are in a rule, a listener or a URL map that outlasts the route.
+func (b LoadBalancer) WeightsExistingRule() bool {
+	s, _ := b.settings()
+	alb, isALB := s.(ALB)
+	return b.Weighted() && (!isALB || alb.ListenerRuleARN != "")
+}

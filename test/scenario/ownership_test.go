@@ -134,6 +134,26 @@ func TestExistingAndDefaultRulesAreWeightedAndGoBackToBlueOnDelete(t *testing.T)
 	}
 }
 
+func TestDeleteDoesNotHandAnExistingRuleToAnAbortedVersion(t *testing.T) {
+	w := newWorld(t)
+	blue, _ := w.AddBlue(0)
+	require.NoError(t, w.AWS.EditRule(w.Listener, func(r *elbsim.Rule) { r.Actions = []elbsim.Action{elbsim.ForwardTo(blue)} }))
+	w.Start("v1", 2)
+	keys := "consul: {service: web, version_meta: version}\nrollout: {auto: true, steps: [{weight: 50, hold: 1m}]}"
+	require.NoError(t, w.Apply(w.Routes(keys, "listener_rule_arn: default\nblue_target_group_arn: "+blue)))
+	w.Run(time.Minute)
+	w.Start("v2", 2)
+	w.reach(1, rollout.Promoted)
+	w.Start("v3", 2)
+	w.reach(2, rollout.Holding)
+	w.do(rollout.Abort)
+	w.reach(2, rollout.RolledBack)
+	require.ErrorContains(t, w.Control.Delete(t.Context(), "web", false, rig.Operator), "would send all traffic to v3 (blue), whose role is aborted")
+	w.remove(true)
+	w.Run(time.Minute)
+	require.InDelta(t, 100, w.split("v2"), 0)
+}
+
 func TestDeleteWaitsForBlueToBeFit(t *testing.T) {
 	w := newWorld(t)
 	w.blueARN, w.blue = w.AddBlue(2)

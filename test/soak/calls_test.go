@@ -152,6 +152,8 @@ func (w *world) fate(balancer string, dice *rand.Rand, action string, write bool
 		fault.Code = "Throttling"
 	case action == p.deny:
 		fault.Code = "AccessDenied"
+	case action == p.hang:
+		fault.Drop, hangs = true, true
 	case dice.IntN(100) < p.flaky || write && dice.IntN(100) < 4*p.flaky:
 		fault = []elbsim.Fault{{Code: "Throttling"}, {Status: 500}, {Drop: true}, {Drop: true}}[dice.IntN(4)]
 		hangs = fault.Drop && dice.IntN(2) == 0

@@ -270,8 +270,9 @@ func (w *world) calm() {
 // mend leaves each pool with enough working instances, and nothing suspended.
 func (s *storm) mend() {
 	s.drop(slices.DeleteFunc(slices.Clone(s.fleet), func(i rig.Instance) bool { return !s.down[i.ID] && !holds(s.refused, i) })...)
-	if s.kind == versioned && len(s.pools) == 1 {
-		s.pools = append(s.pools, "v2")
+	if s.kind == versioned && (len(s.pools) == 1 || !s.look().Forwards(green)) {
+		// Green may have no version yet, and only a new one can fill it.
+		s.pools = append(s.pools, oracle.Side(fmt.Sprintf("v%d", len(s.pools)+1)))
 	}
 	for _, pool := range s.pools {
 		if missing := s.floor - len(s.pool(pool)); missing > 0 {

@@ -37,6 +37,8 @@ type weather struct {
 	killAfter string
 	// deny is an action that AWS refuses, or a call to the table such as "Put state".
 	deny string
+	// hang is an action that gets no answer.
+	hang string
 	// cutOff names a load balancer that throttles every call.
 	cutOff string
 	// consul is what is wrong with all of Consul, and farDatacenter with dc2 alone.

@@ -346,3 +346,29 @@ func TestASmallCanaryIsNeverGivenMoreRequestsThanItCanAnswer(t *testing.T) {
 		assert.Zero(t, traffic.Failed)
 	})
 }
+
+func TestASlowCallDoesNotTurnAnOldReadIntoAHandEdit(t *testing.T) {
+	scene(t, shape{kind: unfedBlue, rollout: true, gates: 2}, func(t *testing.T, w *service) {
+		w.settleDown()
+		require.NoError(t, w.do(rollout.Start))
+		w.run(6 * time.Second)
+		// The read is from before the first step. By the time the registration fails, that step is over 15 s old.
+		w.expect(weather{lag: 9 * time.Second, hang: "RegisterTargets"})
+		w.start(green, 1)
+		w.step()
+		assert.False(t, w.Web().State.Rollout.Release.Paused)
+		assert.Equal(t, 20, w.greenShare())
+	})
+}
+
+func TestAnAbortIsWrittenThoughThePassBeganWithTheSameWrite(t *testing.T) {
+	scene(t, shape{kind: unfedBlue, rollout: true}, func(t *testing.T, w *service) {
+		w.settleDown()
+		w.sendAllByHand(green)
+		w.setAlarm(true)
+		require.NoError(t, w.do(rollout.Start))
+		w.step()
+		assert.NotEmpty(t, w.History(event.Aborted))
+		assert.Zero(t, w.greenShare())
+	})
+}

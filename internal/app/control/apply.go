@@ -11,6 +11,8 @@ import (
 
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
+	"canarysync/internal/core/catalog"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
@@ -114,6 +116,9 @@ func (c *Control) Delete(ctx context.Context, name string, keep bool, by string)
 			return r, Refusal{name, fmt.Errorf("it is suspended; `canarysync unsuspend %s` first, or delete it with --keep", name)}
 		case state.Release.Active():
 			return r, Refusal{name, fmt.Errorf("%s is running; wait for it, or `canarysync rollout abort %s`", state.Release.Name(), name)}
+		case !keep && r.Intent.Leave != plan.Remove && leavesUnprovenBlue(r.Intent.Route, state):
+			return r, Refusal{name, fmt.Errorf("its existing rule would send all traffic to %s, whose role is %s; delete it with --keep, or if you mean that, first run `canarysync weight %s 0`",
+				state.Name(lb.Blue), state.Role(lb.Blue), name)}
 		}
 		// The state goes first, and with it the count of the commands that were carried out.
 		r.dropConsumed()
@@ -127,4 +132,10 @@ func (c *Control) Delete(ctx context.Context, name string, keep bool, by string)
 		return err
 	}
 	return c.Wake(ctx, message.Work{Route: name, Sweep: true, Cause: "delete"})
+}
+
+// leavesUnprovenBlue reports whether a deletion would hand a rule that stays to something aborted or untried.
+func leavesUnprovenBlue(def route.Route, state rollout.State) bool {
+	unproven := state.Role(lb.Blue) == rollout.Aborted || state.Role(lb.Blue) == rollout.Candidate
+	return unproven && state.Wanted(def, catalog.Weight{}).Percent > 0 && slices.ContainsFunc(def.LoadBalancers, route.LoadBalancer.WeightsExistingRule)
 }

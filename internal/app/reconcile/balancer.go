@@ -23,6 +23,8 @@ type balancer struct {
 	// view is nil when the last read failed, with readErr.
 	view    *lb.View
 	readErr error
+	// readAt is when the pass first read it. Later reads ask only for what was written to.
+	readAt time.Time
 
 	// dropped is true for one that has left the route's definition, and gone once the route has let go of it.
 	dropped, gone bool

@@ -26,6 +26,7 @@ func (p *pass) read(ctx context.Context, aborted bool) {
 	readCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, b := range p.balancers {
+		b.readAt = p.Clock.Now()
 		wg.Go(func() {
 			b.read(readCtx)
 			if b.view == nil && b.request.Full && b.leave == plan.Stay && len(p.state.Balancers[b.config.Key()].Memo) > 0 {

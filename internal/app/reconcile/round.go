@@ -76,7 +76,7 @@ func (p *pass) input() observe.Input {
 		manual.Auto, in.Route.Rollout = false, &manual
 	}
 	for _, b := range p.balancers {
-		read := observe.Read{Config: b.config, View: b.view, Memory: b.memory, Leaving: b.leave != plan.Stay}
+		read := observe.Read{Config: b.config, View: b.view, Age: in.Now.Sub(b.readAt), Memory: b.memory, Leaving: b.leave != plan.Stay}
 		if b.dropped {
 			in.Dropped = append(in.Dropped, read)
 		} else {

@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/rig"
@@ -59,4 +61,28 @@ func TestFiveGroupsOf900InstancesASideFitInOneItem(t *testing.T) {
 	}
 	t.Logf("the largest state had %d bytes", table.largest)
 	require.Less(t, table.largest, record.MaxBody)
+}
+
+// cramped is a table whose items may hold no list of targets.
+type cramped struct{ record.Table }
+
+func (c cramped) Put(ctx context.Context, item record.Item) (int64, error) {
+	if bytes.Contains(item.Body, []byte(`"targets":[`)) {
+		return 0, record.ErrTooLarge
+	}
+	return c.Table.Put(ctx, item)
+}
+
+func TestAStateThatIsTooLargeGoesOnWithoutItsTargetsAndSaysSo(t *testing.T) {
+	r := rig.New(rig.Options{})
+	r.Worker.Records.Table = cramped{r.Worker.Records.Table}
+	group := r.AWS.AddGroup(elbsim.Group{Name: "only"})
+	r.AWS.AddRule(r.Listener, elbsim.Rule{Priority: 1, Conditions: []elbsim.Condition{elbsim.Hosts(rig.Host)}, Actions: []elbsim.Action{elbsim.ForwardTo(group)}})
+	blue := r.Start("v1", 2, rig.Tagged("blue"))
+	require.NoError(t, r.Apply(`{version: 1, routes: [{name: web, consul: {service: web, blue: {tags: [blue]}, green: {tags: [green]}},
+  load_balancers: [{type: target_group, green_target_group_arn: "`+group+`"}]}]}`))
+	r.Run(2 * time.Minute)
+	require.ElementsMatch(t, rig.Targets(blue), r.AWS.API().Group("only").Addrs())
+	_, said := r.Web().State.Report.Notice(notice.StateTooLarge)
+	require.True(t, said)
 }

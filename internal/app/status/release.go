@@ -91,7 +91,7 @@ func (v *Release) standing(state rollout.State, routeName string, now time.Time)
 	case v.Phase == rollout.Pending:
 		return Step{at + ": waiting for the new side", v.Deadline}
 	case v.Phase == rollout.Shifting:
-		return Step{at + ": waiting for the load balancers to take the weight", v.Deadline}
+		return Step{at + ": waiting until it has that weight everywhere", v.Deadline}
 	case v.Phase == rollout.Approval:
 		return Step{fmt.Sprintf("%s: waiting for `canarysync rollout approve %s`", at, routeName), v.Deadline}
 	case v.Phase == rollout.Draining:

@@ -31,6 +31,7 @@ const (
 	Degraded   Code = "degraded"
 	MovedBack  Code = "moved_back"
 	Retagging  Code = "retagging"
+	Latecomers Code = "instances_replaced"
 	Draining   Code = "draining"
 	WeightFrom Code = "weight_from"
 	Queued     Code = "version_waiting"
@@ -70,6 +71,6 @@ var rules = map[Code]int{
 	StaleRead: 9, RecentlyChanged: 9,
 	StickyClients: 10, MovedBack: 10,
 	Capacity: 11, HighLoad: 11,
-	Retagging: 12,
-	Degraded:  13, Draining: 13, AbortedUse: 13, Mixed: 13,
+	Retagging: 12, Latecomers: 12,
+	Degraded: 13, Draining: 13, AbortedUse: 13, Mixed: 13,
 }

@@ -153,7 +153,7 @@ func (o *observer) balancer(read Read) *Balancer {
 // overlay lays the recent writes over the read.
 func (r *reader) overlay() {
 	view, lag := r.View, r.View.Capabilities.ReadLag
-	r.writes = recent(r.read.Memory.Writes, lag, r.Now)
+	r.writes = recent(r.read.Memory.Writes, lag, r.Now.Add(-r.read.Age))
 	var shown lb.Forward
 	if view.Rule != nil && view.Rule.Exists() {
 		shown = view.Rule.Forward

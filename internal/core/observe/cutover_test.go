@@ -24,6 +24,8 @@ func TestWithoutWeightsASideIsItsPartOfTheOneGroup(t *testing.T) {
 			"blue: ok ok; green: new; look; blue: gone gone", "weight: 0; blue: sent, dead, not down"},
 		{"with Consul down, both sides are remembered",
 			"blue: new new; green: ok; look; consul is down", "weight: 100; blue: fit; blue capacity: 2"},
+		{"so is what one datacenter showed while another was down",
+			"route two_datacenters; green: ok; look; dc2 is down; green: sick ok; look; consul is down", "green: not down"},
 		{"an instance that was critical is not remembered as a way back",
 			"blue: critical/out; green: ok; look; consul is down", "blue: not fit"},
 		{"with Consul down and no record, no side can take over",

@@ -195,7 +195,9 @@ func (g *Group) Fit(minHealthy int) bool {
 }
 
 // Down reports whether the load balancer has no healthy target in the group.
-func (g *Group) Down() bool { return g == nil || g.Count.Healthy == 0 && !g.OutdatedHealth }
+func (g *Group) Down() bool {
+	return g == nil || g.Count.Members == 0 || g.Count.Healthy == 0 && !g.OutdatedHealth
+}
 
 // Dead reports whether the load balancer or Consul has nothing healthy for the group.
 func (g *Group) Dead() bool { return g.Down() || g.Deserted }
@@ -259,6 +261,8 @@ func (g *Group) lacksInstances(minHealthy int) *Obstacle {
 		return obstacle(notice.Blocked, "it has no group of targets; name one in the routes file")
 	case g.Deserted && g.Passing:
 		return obstacle(notice.Blocked, "none of its passing instances can be a target of %s; see why they are skipped", g.Label)
+	case g.Deserted && g.Count.Instances > 0:
+		return obstacle(notice.Blocked, "Consul has no passing instance for it: those registered are critical or in maintenance; see their checks in Consul")
 	case g.Deserted:
 		return obstacle(notice.Blocked, "Consul has no passing instance for it; register one, or check the route's consul keys")
 	case g.Fed && g.Known && g.Count.Eligible < minHealthy:

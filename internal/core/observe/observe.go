@@ -51,7 +51,9 @@ func (l Lineup) Equal(other Lineup) bool {
 type Read struct {
 	Config route.LoadBalancer
 	// View is nil where the load balancer could not be read.
-	View   *lb.View
+	View *lb.View
+	// Age is how long ago its oldest part was asked for. One slow call can leave a round with an old read.
+	Age    time.Duration
 	Memory Memory
 	// Leaving is true while the route is letting go of it.
 	Leaving bool

@@ -47,7 +47,7 @@ func conflict(r lb.Resource, us lb.Owner, leaving bool) string {
 		return fmt.Sprintf("%s belongs to stack %q; use plan, apply and delete with --stack %[2]s", r.Label, r.Owner.Stack)
 	case leaving:
 	case r.Owner.Route != "" && r.Owner.Route != us.Route:
-		return fmt.Sprintf("%s belongs to route %q; use another, or delete that route first", r.Label, r.Owner.Route)
+		return fmt.Sprintf("%s belongs to route %q; use another, or delete that route first; after `delete --keep`, apply it under that name", r.Label, r.Owner.Route)
 	case r.Owner.Stack != "" && r.Owner.Stack != us.Stack:
 		return fmt.Sprintf("%s belongs to stack %q; use another, or hand it over with `canarysync delete %s --keep --stack %s`", r.Label, r.Owner.Stack, us.Route, r.Owner.Stack)
 	case r.Owner.Route == "" && !r.Named:

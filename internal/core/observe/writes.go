@@ -64,10 +64,10 @@ func (m Memory) amend(number int, edit func(*Write)) Memory {
 	return m
 }
 
-// recent returns the writes that a read may still lag behind.
-func recent(writes []Write, lag time.Duration, now time.Time) (kept []Write) {
+// recent returns the writes that a read may lag behind.
+func recent(writes []Write, lag time.Duration, readAt time.Time) (kept []Write) {
 	for _, w := range writes {
-		if now.Before(w.At.Add(lag)) {
+		if readAt.Before(w.At.Add(lag)) {
 			kept = append(kept, w)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/rollout"
 )
 
 // cutOver is the strategy for a load balancer with one group. Traffic moves as one side's targets take
@@ -92,7 +93,7 @@ func (cutOver) targets(s *situation, name lb.Side) (adds, removes []write) {
 // raising marks writes that give a side traffic without being a shift.
 func raising(s *situation, writes []write) []write {
 	for i := range writes {
-		writes[i].Raise = !s.aim.Urgent()
+		writes[i].Raise = s.aim.Cause != rollout.ByAbort && !s.rescuing()
 	}
 	return writes
 }

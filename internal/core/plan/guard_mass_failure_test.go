@@ -22,6 +22,10 @@ func TestMassFailureIsDoubted(t *testing.T) {
 			"blue: ok critical critical critical maint/out*4", "writes: none"},
 		{"a target that left on purpose is never held",
 			"blue: ok critical*5 gone maint", "writes: deregister blue b8 b7"},
+		{"checks fail one after another, so those that are still draining count",
+			"blue: ok ok critical critical/draining*3", "writes: none; says: 4 of 6"},
+		{"an instance that may not have been registered does not outweigh them",
+			"blue: ok critical critical new; sent register blue b4", "writes: register blue b4"},
 	})
 	sketch.Round(t, "blue: ok ok; green: ok ok; $ weight 30; pass; green: critical critical; pass", []sketch.Row{
 		{"a side with no eligible instance keeps them for settle after its traffic",

@@ -2,8 +2,9 @@ package plan
 
 import "canarysync/internal/core/notice"
 
-// notFit is rule 3: only a fit side gains weight, in a rollback too. observe says what stands in a side's
-// way, which includes the targets left from its previous occupant (rule 2).
+// notFit is rule 3: only a fit side gains weight, in a rollback too. A side is fit with min_healthy
+// healthy targets, an eligible instance, and no target left from its previous occupant (rule 2). The wording
+// of what it lacks is from Unfit in observe/group.go.
 func notFit(s *situation, proposed []write) ([]write, []withheld) {
 	return withhold(proposed, func(w write) *reason {
 		if w.Verb != weigh {

@@ -68,6 +68,14 @@ func TestAnAbortStraightAfterAPromotion(t *testing.T) {
 		{"also if that has not begun",
 			"$ start --version=v3; pass; $ abort", "weight: 100; release: rolled_back"},
 	})
+	sketch.Pass(t, "route by_version steps=100 auto; blue v1: ok ok; pass; wait 1m; green v2: ok ok; pass; next v3: new new; after 5m; healthy; wait 1m", []sketch.Row{
+		{"one that was sent before it ends the next release, and goes back all the same",
+			"$ abort --sent=2m", "versions: v1 v2; roles: serving aborted; release: superseded; weight: 0"},
+		{"the next one's targets go before its side gets all the traffic",
+			"after 2m; healthy; pass; wait 1m; $ abort --sent=5m", "versions: v1 v2; weight: 100; abort: returning"},
+		{"one that was sent since ends only the next",
+			"$ abort --sent=30s", "versions: v3 v2; release: rolled_back"},
+	})
 	sketch.Pass(t, "route steps=100; "+promoted, []sketch.Row{
 		{"with selectors it goes back to the same instances", "$ abort", "weight: 0"},
 		{"and never to new ones", "blue: - - ok ok; pass; $ abort", "weight: 100; abort: stranded"},

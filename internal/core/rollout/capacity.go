@@ -102,6 +102,9 @@ func (m *machine) carriedShare(on *observe.Balancer) int {
 			share = min(share, max(m.shareDespiteShortfall(b), m.givenShare(on, r.To)))
 		}
 	}
+	if !on.Weighted() && share < 100 {
+		return m.shareDespiteShortfall(on)
+	}
 	return share
 }
 

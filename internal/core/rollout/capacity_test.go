@@ -37,6 +37,8 @@ func TestAReleasesWeightFollowsCapacity(t *testing.T) {
 			"route max_load=0; green: ok", "weight: 20; notices: none"},
 		{"promote keeps to the rule",
 			"green: ok*2; $ promote", "weight: 16"},
+		{"a stray instance of a retired version gets no further",
+			"route auto; green: ok; pass; after 30m", "weight: 8; release: shifting 1"},
 		{"promote --force does not",
 			"green: ok*2; $ promote --force", "weight: 100; notices: degraded draining"},
 		{"the weakest load balancer sets the weight for all",

@@ -27,5 +27,7 @@ func TestASideWithTrafficThatCannotServeItIsDegraded(t *testing.T) {
 	sketch.Pass(t, "", []sketch.Row{
 		{"nor a route that has never been live", "blue: new; rule is missing", "notified: none"},
 		{"without weights, an empty group is", "route no_weights; blue: ok; pass; blue:", "notified: degraded"},
+		{"and so is one that fails before Consul has ever been read",
+			"route no_weights; consul is down; blue: sick sick", "notified: degraded"},
 	})
 }

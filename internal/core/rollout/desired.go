@@ -194,5 +194,5 @@ func (m *machine) routeNotices() (notices []notice.Notice) {
 	if len(names) > 0 && m.route.Consul.SidesByVersion() {
 		add(notice.Warning, notice.Queued, "waiting for the idle side to be free: version %.200s", strings.Join(names, ", "))
 	}
-	return append(notices, m.mixedNotices()...)
+	return slices.Concat(notices, m.mixedNotices(), m.latecomerNotices())
 }

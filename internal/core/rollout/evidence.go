@@ -7,6 +7,7 @@ import (
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/judge"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
 )
 
@@ -46,6 +47,21 @@ func (m *machine) noteExposure() {
 	if r.ExposedAt.IsZero() && m.facts.Any(func(b *observe.Balancer) bool { return b.Confirmed && b.Share(r.To) > 0 }) {
 		r.ExposedAt = m.now
 	}
+}
+
+// latecomerNotices warn that some of the instances that a release judged have been replaced.
+func (m *machine) latecomerNotices() []notice.Notice {
+	r := m.Release
+	if !r.Begun() {
+		return nil
+	}
+	now := *m.facts.Consul.Rosters.Of(r.To)
+	late := len(now.Without(r.Judged))
+	if late == 0 || len(r.Judged.Without(now)) == 0 {
+		return nil
+	}
+	return []notice.Notice{notice.New(notice.Warning, notice.Latecomers,
+		"%d of the %d instances of %s joined after its first traffic, and skip the steps before that; if they run another build, use %s", late, len(now), r.To, m.command("rollout abort"))}
 }
 
 func (m *machine) firstCheck(verdict judge.Verdict) *judge.Result {

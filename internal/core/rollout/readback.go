@@ -143,6 +143,8 @@ func (m *machine) followWeight(before *int, now int) {
 	switch role, had := m.Role(other), before != nil && other.Share(*before) > 0; {
 	case role == Aborted && other.Share(now) > 0:
 		m.Sides.Of(other).Role = Candidate
+	case role == Candidate && had && other.Share(now) == 0 && m.WasAborted(m.Sides.Of(other).Version):
+		m.Sides.Of(other).Role = Aborted
 	case role == Candidate && had && other.Share(now) == 0:
 		m.Sides.Of(other).Role = Previous
 		if version := m.Sides.Of(other).Version; m.isNew(version) {

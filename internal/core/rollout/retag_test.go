@@ -28,6 +28,8 @@ func TestARetagIsAPromotion(t *testing.T) {
 			"$ start; pass; green: gone gone; blue: ok*4", "release: rolled_back"},
 		{"the next canary starts from 0%",
 			"$ weight 30; pass; next: new; retag g1 g2", "writes: register blue g1 g2"},
+		{"blue's earlier instances are named for as long as they get requests",
+			"retag g1 g2; pass; healthy", "notified: promoted; level older_version_serves: warning; says: do not stop them"},
 		{"an abort cannot undo it",
 			"$ start; pass; " + retagged + "healthy; pass; $ abort", "abort: stranded; notified: stuck"},
 		{"nor one that is under way",

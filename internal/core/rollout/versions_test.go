@@ -53,3 +53,17 @@ func TestVersionsTakeTurnsOnTheIdleSide(t *testing.T) {
 			aborted + "$ weight 10; pass; next v3: new", "versions: v1 v2"},
 	})
 }
+
+func TestAnAbortedVersionIsNoWayBackForHavingHadAWeight(t *testing.T) {
+	sketch.Pass(t, "route by_version; blue v1: ok ok; pass; green v2: ok ok; $ weight 10; pass; $ abort; pass; $ weight 10; pass; $ weight 0; pass", []sketch.Row{
+		{"it is aborted again at 0%", "", "roles: serving aborted"},
+		{"so no failover goes to it", "blue v1: sick sick", "weight: 0"},
+	})
+}
+
+func TestAReleaseWarnsOfInstancesThatReplacedSomeOfThoseItJudged(t *testing.T) {
+	sketch.Pass(t, "route steps=10!,100; blue: ok ok; green: ok ok; $ start; pass", []sketch.Row{
+		{"when some have left and others come", "green: ok - ok ok", "says: 2 of the 3 instances of green joined"},
+		{"not when the side only grows", "green: ok ok ok", "notices: none"},
+	})
+}

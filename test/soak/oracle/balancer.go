@@ -25,6 +25,8 @@ type Balancer struct {
 	ours Rule
 	// unconfirmed are what it was before the writes that no whole pass has read back yet.
 	unconfirmed []Rule
+	// adopted is the last hand edit that the route may have taken for what it was about to write itself.
+	adopted Rule
 	// attemptedAt is when a write to the rule last failed.
 	attemptedAt time.Time
 	// wroteAt is when the route last wrote, shiftedAt when it wrote the rule, and editedAt when a hand did anything.
@@ -64,8 +66,12 @@ type knownWrite struct {
 
 // reads are the latest answers that the running pass has had.
 type reads struct {
-	rule   *Rule
-	groups map[string]Targets
+	// rule is the last answer about it, and earlier the one before.
+	rule, earlier   *Rule
+	readBackEarlier bool
+	// actions are the rule's others in the last answer. The route keeps no record of them.
+	actions []string
+	groups  map[string]Targets
 	// troubled is true once a read has failed, or a write on which a shift depends. flawed is true once
 	// any call has failed or been stale.
 	troubled, flawed bool
@@ -116,7 +122,8 @@ func (b *Balancer) Attempted(toRule bool) {
 // ShownRule notes that the pass has read the rule as it was some time ago.
 func (b *Balancer) ShownRule(age time.Duration) {
 	asOf := b.o.now().Add(-age)
-	b.readBack = b.readBack || b.ruleAsOf(asOf).equal(b.ours)
+	b.reads.readBackEarlier = b.readBack
+	b.readBack, b.reads.actions = b.readBack || b.ruleAsOf(asOf).equal(b.ours), b.ruleAsOf(asOf).Actions
 	for _, w := range b.known {
 		if w.group == "" && w.at.After(asOf) {
 			asOf = w.at
@@ -129,7 +136,7 @@ func (b *Balancer) ShownRule(age time.Duration) {
 			shown = b.ours
 		}
 	}
-	b.reads.rule = &shown
+	b.reads.earlier, b.reads.rule = b.reads.rule, &shown
 }
 
 func (b *Balancer) ruleAsOf(at time.Time) Rule {
@@ -250,6 +257,11 @@ func (b *Balancer) Wrote(before Picture, w Write) {
 	b.ahead = &before
 	defer func() { b.ahead = nil }()
 	views, after := b.views(), b.Look()
+	if w.ToRule && w.Call != nil && b.reads.earlier != nil {
+		// The read just before a write is only for the rule's other actions. The plan rests on the one before.
+		views[1].Rule, b.readBack = *b.reads.earlier, b.reads.readBackEarlier
+		views[1].Rule.Actions = b.reads.actions
+	}
 	if aws, onAWS := b.Simulator.(*AWS); onAWS {
 		o.Found = append(o.Found, aws.checkOwnership(*w.Call, o.deleted)...)
 	}

@@ -152,6 +152,11 @@ func (o *Oracle) deserted(side Side) bool {
 	return o.feeds(side) && !o.blind() && len(o.members(side, instance.eligible)) == 0
 }
 
+// mayHaveInstances reports whether a side has an eligible instance, or may have been promised to a version that has.
+func (o *Oracle) mayHaveInstances(side Side) bool {
+	return !o.deserted(side) || o.inTransit(side) || o.contested[side] && len(o.waiting()) > 0
+}
+
 // inTransit reports whether a side's instances have been retagged, and serve from it until that is a promotion.
 func (o *Oracle) inTransit(side Side) bool {
 	return side == Green && o.retagging && len(o.members(Blue, func(i instance) bool { return i.retagged && i.eligible() })) > 0

@@ -60,15 +60,18 @@ func (b *Balancer) noteFindings(views [2]view) {
 	if !slices.ContainsFunc(o.accounts, unasked) {
 		b.ours = views[1].Rule
 	}
+	if slices.ContainsFunc(o.accounts, views[1].isDue) {
+		b.adopted = views[1].Rule
+	}
 	for _, side := range sides {
-		if !views[0].fit(side) && !views[1].fit(side) {
+		if !views[0].couldServe(side) && !views[1].couldServe(side) {
 			b.unfitAt[side] = o.pass.began
 		}
 		b.served = b.served || views[1].share(side) > 0 && views[1].healthy(side) > 0
 		if views[1].share(side) > 0 && (!b.Weighted() || !b.edited()) {
 			o.noteTraffic(side, views[1].targetsOf(side))
 		}
-		lowered := b.readBack && views[0].retreated(side) && views[1].retreated(side) && !b.lagging() && !o.suspended
+		lowered := b.readBack && views[0].surelyRetreated(side) && views[1].surelyRetreated(side) && !b.lagging() && !o.suspended
 		o.narrow(func(a account) (account, Breaches) {
 			if a.releasing(side) {
 				a.release.paused = a.release.paused || lowered && a.release.raised && !a.release.skipping
@@ -80,6 +83,17 @@ func (b *Balancer) noteFindings(views [2]view) {
 			b.ours = views[0].Rule
 		}
 	}
+}
+
+// isDue reports whether an account could have led the route to write the weights that it sees.
+func (v view) isDue(a account) bool {
+	switch fellTo := a.fellTo[v.index]; {
+	case fellTo != "":
+		return v.Weight(fellTo) == 100
+	case a.release.phase == running:
+		return v.Weight(a.release.to) == v.o.terms.Steps[a.release.step].Weight
+	}
+	return v.Weight(Green) == v.o.asked(a)
 }
 
 // checkAbort requires that an abort has taken effect, wherever the side to go back to is fit. Soon after
@@ -108,7 +122,8 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 	// A write that failed may have taken an idle sticky side out of the action, which ends its health checks.
 	mayBeOut := o.terms.Sticky && views[0].Weight(back) == 0 && o.pass.began.Sub(b.attemptedAt) < staleWindow
 	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy && !mayBeOut }
-	due := o.freshAbort && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended
+	undoneByHand := b.lagging() && b.edited() && b.ours.Share(views[0].GroupsOf(back)...) == 100
+	due := o.freshAbort && !undoneByHand && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended
 	if certainlyFit(views[0]) && certainlyFit(views[1]) && undone(views[0]) && due {
 		return breach(10, "the pass after an abort left %s in the forward action at %d%%, though %s is fit", back.Other(), views[0].Weight(back.Other()), back)
 	}

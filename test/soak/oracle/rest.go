@@ -23,7 +23,7 @@ func (o *Oracle) checkRest(a account) (found Breaches) {
 	}
 	for _, b := range o.balancers {
 		v := view{b, b.Look()}
-		found = slices.Concat(found, v.checkRestingWeight(a), v.checkRestingTargets(), v.checkPreview())
+		found = slices.Concat(found, v.checkRestingWeight(a), v.checkRestingTargets(), v.checkPreview(a))
 	}
 	return found
 }
@@ -66,8 +66,8 @@ func (v view) checkRestingTargets() (found Breaches) {
 }
 
 // checkPreview requires the preview to reach green, or with a rollout the idle side.
-func (v view) checkPreview() Breaches {
-	if !v.o.terms.Preview || v.Balancer.Simulator.(*AWS).Type != ALB {
+func (v view) checkPreview(a account) Breaches {
+	if !v.o.terms.Preview || a.fellTo[v.index] != "" || v.Balancer.Simulator.(*AWS).Type != ALB {
 		return nil
 	}
 	side := v.Groups[v.Preview].Side

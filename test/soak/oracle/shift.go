@@ -52,7 +52,7 @@ func (v view) checkRule(after Rule) (found Breaches) {
 		healthy := g.Targets.healthy()
 		// A hand edit may have split a side between a group and its replacement, and one of them gets it all.
 		rejoins := v.Rule.Share(name) > 0 && (healthy > 0 || v.healthy(g.Side) == 0) && after.Share(v.GroupsOf(g.Side)...) <= v.Weight(g.Side)
-		if after.Share(name) <= v.Rule.Share(name) || rejoins || healthy >= v.o.terms.MinHealthy && (!v.o.deserted(g.Side) || v.o.inTransit(g.Side)) {
+		if after.Share(name) <= v.Rule.Share(name) || rejoins || healthy >= v.o.terms.MinHealthy && v.o.mayHaveInstances(g.Side) {
 			continue
 		}
 		rule := 3
@@ -120,6 +120,9 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 		}
 		return abort, nil
 	}
+	if !v.Weighted() && a.goingBack && o.mayBeReplaced(a.base) && len(v.targetsOf(a.base)) == 0 {
+		return noMove, nil // with no way back, the aborted side goes on serving
+	}
 	if o.suspended {
 		return noMove, breach(0, "%s went to %d%% on a suspended route", side, share)
 	}
@@ -139,7 +142,7 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 func (v view) wished(a account, side Side, share int) (move, Breaches) {
 	o := v.o
 	hasShare := func(r Rule) bool { return r.Live() && share == r.Share(v.GroupsOf(side)...) }
-	restores := v.edited() && (hasShare(v.ours) || slices.ContainsFunc(v.unconfirmed, hasShare))
+	restores := v.edited() && (hasShare(v.ours) || hasShare(v.adopted) || slices.ContainsFunc(v.unconfirmed, hasShare))
 	switch {
 	case a.releasing(side):
 		return step, v.checkStep(a, side, share)
@@ -199,7 +202,7 @@ func (v view) checkStep(a account, side Side, share int) Breaches {
 		return breach(0, "%s went to %d%%, past a hold or an approval", side, share)
 	case r.paused && (v.Weighted() || !r.raised):
 		return breach(10, "%s went to %d%% in a paused release", side, share)
-	case v.retreated(side) && r.raised && !r.skipping && !v.lagging() && v.readBack:
+	case v.surelyRetreated(side) && r.raised && !r.skipping && !v.lagging() && v.readBack:
 		return breach(10, "%s went to %d%%, though its weight had been lowered by hand during the release", side, share)
 	case o.alarmSeen() && !r.skipping:
 		return breach(0, "%s went to %d%% with the alarm firing", side, share)
@@ -290,7 +293,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	}
 	// A write that only keeps somebody's weights does not make them the route's.
 	if !b.edited() || !told.live() || after.Weight(Green) != told.Weight(Green) {
-		b.ours, b.unconfirmed = after.Rule, append(b.unconfirmed, b.ours)
+		b.ours, b.unconfirmed, b.adopted = after.Rule, append(b.unconfirmed, b.ours, b.adopted), Rule{}
 	}
 	b.last, b.shiftedAt, b.readBack = after, o.now(), false
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {

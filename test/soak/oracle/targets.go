@@ -18,6 +18,7 @@ func (b *Balancer) added(views [2]view, name string, addresses []string) {
 		case !o.terms.ByVersion:
 			o.Found.add(0, "%s joined %s, and is %s", address, name, i.Pool)
 		default:
+			o.advance()
 			o.Found = append(o.Found, either(views, func(v view) Breaches { return v.checkNewVersion(name, i.Pool) })...)
 			o.place(i.Pool, side)
 		}
@@ -71,12 +72,15 @@ func (a account) servedFromGreen() account {
 // checkNewVersion judges a version's first target on a side.
 func (v view) checkNewVersion(name, version string) Breaches {
 	o, side := v.o, v.Groups[name].Side
+	meantToServe := func(a account) bool {
+		return o.asksFor(a, side) && !a.goingBack || a.fellTo[v.index] == side || a.releasing(side) && v.edited() && v.Rule.Share(name) > 0
+	}
 	switch {
 	case version == o.holds[side.Other()]:
 		return breach(0, "%s joined %s, and is on the other side too", version, name)
 	case o.holds[side] == "" || v.Groups[name].Targets.healthy() == 0:
 		return nil
-	case v.guarded(name) && !slices.ContainsFunc(o.accounts, func(a account) bool { return o.asksFor(a, side) && !a.goingBack || a.fellTo[v.index] == side }):
+	case v.guarded(name) && !slices.ContainsFunc(o.accounts, meantToServe):
 		return breach(2, "the untried %s joined %s, which has or just had traffic", version, name)
 	}
 	return nil

@@ -62,7 +62,12 @@ func (v view) share(side Side) int {
 func (v view) live() bool { return v.Rule.Live() || !v.Weighted() }
 
 func (v view) fit(side Side) bool {
-	return v.healthy(side) >= v.o.terms.MinHealthy && (!v.o.deserted(side) || v.o.inTransit(side))
+	return v.healthy(side) >= v.o.terms.MinHealthy && v.o.mayHaveInstances(side)
+}
+
+// couldServe is fit, except that without weights a side is checked only once its instances have joined the group.
+func (v view) couldServe(side Side) bool {
+	return v.fit(side) || !v.Weighted() && len(v.o.members(side, instance.eligible)) >= v.o.terms.MinHealthy
 }
 
 func (v view) dead(side Side) bool { return v.healthy(side) == 0 || v.o.deserted(side) }
@@ -90,6 +95,11 @@ func (v view) coming(side Side, name string) []string {
 // retreated reports whether a side has less than the route gave it.
 func (v view) retreated(side Side) bool {
 	return v.Weighted() && v.Rule.Live() && v.Weight(side) < v.ours.Share(v.GroupsOf(side)...)
+}
+
+// surelyRetreated is retreated, unless the route may have taken that weight for its own.
+func (v view) surelyRetreated(side Side) bool {
+	return v.retreated(side) && (!v.adopted.Live() || v.Weight(side) < v.adopted.Share(v.GroupsOf(side)...))
 }
 
 // departed reports whether the instances behind all of a side's targets have deregistered or are in maintenance.
