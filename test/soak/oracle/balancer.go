@@ -40,8 +40,9 @@ type Balancer struct {
 	// unfitAt is when a pass last found each side unfit.
 	unfitAt map[Side]time.Time
 
-	// readBack is true once a read has shown the route's last write to the rule.
-	readBack bool
+	// readBack is true once a read has shown the route's last write to the rule. It is stored unless
+	// the pass that made that read was cut off.
+	readBack, readBackStored bool
 	// served is true once a pass has seen a healthy target with traffic.
 	served bool
 
@@ -98,9 +99,10 @@ func (b *Balancer) beginPass() {
 func (b *Balancer) endPass(interrupted bool) {
 	if interrupted {
 		b.Attempted(true)
+		b.readBack = b.readBackStored
 		b.known = slices.DeleteFunc(b.known, func(w knownWrite) bool { return !w.at.Before(b.o.pass.began) })
 	}
-	if !interrupted && b.readBack {
+	if b.readBackStored = b.readBack; !interrupted && b.readBack {
 		b.unconfirmed = nil
 	}
 	b.reads = reads{}

@@ -295,7 +295,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	if !b.edited() || !told.live() || after.Weight(Green) != told.Weight(Green) {
 		b.ours, b.unconfirmed, b.adopted = after.Rule, append(b.unconfirmed, b.ours, b.adopted), Rule{}
 	}
-	b.last, b.shiftedAt, b.readBack = after, o.now(), false
+	b.last, b.shiftedAt, b.readBack, b.readBackStored = after, o.now(), false, false
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {
 		b.reads.rule, b.known = &after.Rule, append(b.known, knownWrite{at: o.now()})
 	}
