@@ -25,13 +25,18 @@ func (cutOver) weight(s *situation) []write {
 	if !othersServe {
 		return nil
 	}
-	begun := side.Reachable && slices.ContainsFunc(side.Group.Targets, func(t observe.Target) bool { return t.Registered() && !t.Unconfirmed })
-	if begun && !side.Group.Deserted {
+	if hasJoined(side) && !side.Group.Deserted {
 		return nil
 	}
 	w := on(weigh, side.Planned.Resource)
 	w.Urgent = s.rescuing()
 	return []write{w}
+}
+
+// hasJoined reports whether a side is sure to have a target in the group. A write that may have failed
+// has begun nothing.
+func hasJoined(side *observe.Side) bool {
+	return side.Reachable && slices.ContainsFunc(side.Group.Targets, func(t observe.Target) bool { return t.Registered() && !t.Unconfirmed })
 }
 
 // chosen returns the side whose instances belong in the group, or "" if it is to be left as it is.
@@ -40,7 +45,7 @@ func (c cutOver) chosen(s *situation) lb.Side {
 	switch {
 	case s.granted != nil || len(c.weight(s)) == 0:
 		return to
-	case s.Side(to.Other()).Reachable:
+	case hasJoined(s.Side(to.Other())):
 		return to.Other()
 	}
 	return ""

@@ -28,6 +28,8 @@ func TestTheDiffWithoutWeights(t *testing.T) {
 			"$ weight 100; green: critical/out", "writes: none; level not_fit: blocked"},
 		{"nor while Consul is down",
 			"$ weight 100; consul is down", "writes: none"},
+		{"one whose first write may have failed is not carried on after an abort",
+			"$ weight 100; sent register pool g1 g2; blue: critical critical; $ abort", "writes: none"},
 		{"a target of the idle side that was added by hand is taken out",
 			"green: ok new", "writes: deregister pool g1"},
 		{"a listener is pointed at the group",

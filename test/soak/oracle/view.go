@@ -92,14 +92,16 @@ func (v view) coming(side Side, name string) []string {
 	})
 }
 
-// retreated reports whether a side has less than the route gave it.
-func (v view) retreated(side Side) bool {
-	return v.Weighted() && v.Rule.Live() && v.Weight(side) < v.ours.Share(v.GroupsOf(side)...)
+// retreated reports whether a side has less than the route gave it, or than it may have taken for its own.
+func (v view) retreated(side Side) bool { return v.below(v.ours, side) || v.below(v.adopted, side) }
+
+// surelyRetreated reports whether it has less than both.
+func (v view) surelyRetreated(side Side) bool {
+	return v.below(v.ours, side) && (!v.adopted.Live() || v.below(v.adopted, side))
 }
 
-// surelyRetreated is retreated, unless the route may have taken that weight for its own.
-func (v view) surelyRetreated(side Side) bool {
-	return v.retreated(side) && (!v.adopted.Live() || v.Weight(side) < v.adopted.Share(v.GroupsOf(side)...))
+func (v view) below(rule Rule, side Side) bool {
+	return v.Weighted() && v.Rule.Live() && v.Weight(side) < rule.Share(v.GroupsOf(side)...)
 }
 
 // departed reports whether the instances behind all of a side's targets have deregistered or are in maintenance.
