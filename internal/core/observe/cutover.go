@@ -61,6 +61,12 @@ func (r *reader) observeTwoSides(whole *Group) {
 	r.Sides.Blue.Adopted = r.adopted(r.Sides.Blue.Group) || r.consul.Promoting && r.Sides.Green.Group.Fit(1)
 }
 
+// ServesStrangers reports whether a load balancer's one group has healthy targets that are known as neither side's.
+func (b *Balancer) ServesStrangers() bool {
+	blue, green := b.Sides.Blue, b.Sides.Green
+	return !b.Weighted() && blue.Group != nil && green.Planned.Count.Healthy > blue.Group.Count.Healthy+green.Group.Count.Healthy
+}
+
 // heldAgainst returns a copy of the group with some of its members, and one side's instances.
 func (r *reader) heldAgainst(whole *Group, name lb.Side, members []member, wanted instances) *Group {
 	g := *whole

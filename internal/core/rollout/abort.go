@@ -214,7 +214,8 @@ func (m *machine) followAbort() {
 
 func (m *machine) landedOn(b *observe.Balancer) bool {
 	side := b.Side(m.Abort.From)
-	return b.View != nil && b.Confirmed && !side.Reachable && m.Abort.Restore == "" && m.whyStranded(b) == ""
+	mayStillServe := side.Reachable || b.Doubt != "" && b.ServesStrangers()
+	return b.View != nil && b.Confirmed && !mayStillServe && m.Abort.Restore == "" && m.whyStranded(b) == ""
 }
 
 // whyStranded says why a load balancer cannot take the traffic back, or is empty. Health checks that are

@@ -82,3 +82,12 @@ func TestAnAbortStraightAfterAPromotion(t *testing.T) {
 		{"even if no pass has seen them yet", "blue: - - ok ok; $ abort", "weight: 100; abort: stranded"},
 	})
 }
+
+func TestAnAbortWithoutWeightsAndWithoutRecords(t *testing.T) {
+	sketch.Pass(t, "route no_weights; blue: ok ok; green: new new", []sketch.Row{
+		{"lands once Consul shows whose the targets are",
+			"$ abort", "abort: landed"},
+		{"and not while they could be the aborted side's",
+			"consul is down; $ abort", "abort: returning"},
+	})
+}

@@ -195,8 +195,10 @@ func (o *Oracle) situation() situation {
 func (b *Balancer) noteBaseline(v view, side Side) {
 	begun := slices.ContainsFunc(b.o.accounts, func(a account) bool { return a.release.phase != none })
 	switch working := v.working(side); {
-	case !begun, b.baseline[side] == 0:
+	case b.baseline[side] == 0:
 		b.baseline[side] = working
+	case !begun:
+		b.baseline[side] = max(working, 1)
 	case slices.ContainsFunc(b.o.accounts, func(a account) bool { return a.release.phase != none && !a.release.raised }):
 		b.baseline[side] = min(b.baseline[side], max(working, 1))
 	}
@@ -240,11 +242,21 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 				next = append(next, begun)
 			}
 		}
-		return append(next, o.failovers(a, s)...)
+		return slices.Concat(next, o.successions(a), o.failovers(a, s))
 	case pending:
 		return slices.Concat(next, o.beginnings(a, s), o.failovers(a, s))
 	}
 	return append(next, o.steps(a, s)...)
+}
+
+// successions are the accounts in which a weight has left the serving side idle, and a new version has taken it.
+func (o *Oracle) successions(a account) []account {
+	taken := o.contested[a.base] || o.holds[a.base] != "" && !o.tried[o.holds[a.base]]
+	if !o.terms.ByVersion || !taken || a.goingBack || a.release.to != "" || o.asksFor(a, a.base) {
+		return nil
+	}
+	a.base = a.base.Other()
+	return []account{a}
 }
 
 // failovers are the accounts in which a dead side has handed over.
