@@ -153,7 +153,11 @@ func (t table) Set(ctx context.Context, item record.Item) error {
 // hear hands the oracle an event, as what the product claims.
 func (w *world) hear(where string, e event.Event) {
 	w.logf("  %s: %s: %s", where, e.Kind, e.Summary)
-	w.service(e.Route).oracle.Claim(oracle.Claim{ID: e.ID, Word: string(e.Kind), At: e.At, Version: e.Version, Ends: string(e.Ends)})
+	claim := oracle.Claim{ID: e.ID, Word: string(e.Kind), At: e.At, Version: e.Version, Ends: string(e.Ends)}
+	if e.Kind == event.Rollback && strings.Contains(e.Summary, "before it moved any traffic") {
+		claim.Word = oracle.CalledOff
+	}
+	w.service(e.Route).oracle.Claim(claim)
 }
 
 func (t table) Delete(ctx context.Context, key record.Key, rev int64) error {

@@ -102,6 +102,8 @@ func (m *machine) readBack(b *observe.Balancer) {
 	case given == nil:
 	case b.At(*given):
 		m.accept(b, *given, "canarysync")
+	case m.showsEarlierAbort(b):
+		m.accept(b, m.Serving().Share(100), "abort")
 	case m.Suspended:
 	case m.movedBack(b):
 		m.pauseAt(b)
@@ -113,6 +115,12 @@ func (m *machine) readBack(b *observe.Balancer) {
 			d.Drift = fmt.Sprintf("green's weight had been changed to %d%% outside canarysync", *b.Weight)
 		})
 	}
+}
+
+// showsEarlierAbort reports whether a load balancer is as an abort that has since been superseded would leave
+// it. A pass may have written that without being able to store it.
+func (m *machine) showsEarlierAbort(b *observe.Balancer) bool {
+	return m.Abort == nil && m.Role(m.Serving().Other()) == Aborted && b.At(m.Serving().Share(100))
 }
 
 // accept records a weight as set, and says how it came to be.
@@ -141,7 +149,7 @@ func (m *machine) followWeight(before *int, now int) {
 		return
 	}
 	switch role, had := m.Role(other), before != nil && other.Share(*before) > 0; {
-	case role == Aborted && other.Share(now) > 0:
+	case role == Aborted && other.Share(now) > 0 && m.wanted().gives(other):
 		m.Sides.Of(other).Role = Candidate
 	case role == Candidate && had && other.Share(now) == 0 && m.WasAborted(m.Sides.Of(other).Version):
 		m.Sides.Of(other).Role = Aborted

@@ -41,3 +41,10 @@ func TestAHandEditThatEndsAFailoverPartOfTheWayIsLeftThere(t *testing.T) {
 		{"and falls to the step after settle", "wait 2m", "weight: 20"},
 	})
 }
+
+func TestAnAbortThatIsSupersededBeforeItIsReadBackStillCounts(t *testing.T) {
+	sketch.Pass(t, "blue: ok ok; green: ok ok; pass; $ weight 100; pass; wait 1m; $ abort", []sketch.Row{
+		{"the side stays aborted", "$ weight 0", "weight: 0; roles: serving aborted"},
+		{"a write for it that was never stored is no hand edit", "live 0; $ weight 10; consul is down", "weight: 0; history: aborted command weight"},
+	})
+}

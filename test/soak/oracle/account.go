@@ -22,10 +22,9 @@ type account struct {
 	release release
 	// promoted and rolledBack are the candidates of releases that have ended so, until that is reported.
 	promoted, rolledBack Side
+	// calledOff is true once a release has ended before it had a candidate, until that is reported.
+	calledOff bool
 }
-
-// nobody is the candidate of a release that was called off before it had one.
-const nobody Side = "nobody"
 
 func (a account) String() string {
 	return fmt.Sprintf("stored %d (going back: %t), base %q, aborted %q, failed over to %q, release %+v, to report: promoted %q, rolled back %q",
@@ -94,8 +93,8 @@ type log struct {
 	askedForGreen bool
 	// unstoredAbort is true once a pass that was cut off may have aborted.
 	unstoredAbort bool
-	// trafficAt is when the newest command that moves traffic was sent.
-	trafficAt time.Time
+	// newestAt is when the newest command was sent, and trafficAt the newest that moves traffic.
+	newestAt, trafficAt time.Time
 	// freshAbort is true from an abort until a pass has been able to act on it.
 	freshAbort bool
 }
@@ -130,7 +129,7 @@ func (o *Oracle) Delivered(c Command, queued time.Time) {
 	if o.delivered[c] = true; c.Action == "abort" {
 		c.Sent = queued
 	}
-	switch late := o.now().Sub(c.Sent) > time.Second || c.Sent.Before(o.trafficAt); {
+	switch late := o.now().Sub(c.Sent) > time.Second || c.Sent.Before(o.newestAt); {
 	case repeat, overtaken && c.Action != "abort":
 	default:
 		o.take(c, late && c.Action != "abort")
@@ -147,7 +146,9 @@ func (o *Oracle) Reminded(queued time.Time) {
 
 func (o *Oracle) take(c Command, optional bool) {
 	o.count("commands")
-	o.tick()
+	if o.tick(); c.Sent.After(o.newestAt) {
+		o.newestAt = c.Sent
+	}
 	if c.Action == "suspend" || c.Action == "unsuspend" {
 		o.suspended = c.Action == "suspend"
 		return
@@ -244,9 +245,8 @@ func (a account) abort() []account {
 	case pending:
 		// It is called off, and nothing has moved that an abort could take back.
 		follows := a.release.follows
-		a.release, a.rolledBack = release{}, nobody
+		a.release, a.calledOff = release{}, true
 		back := a.goBack(a.base)
-		back.rolledBack = nobody
 		if follows == "" {
 			return []account{a, back}
 		}

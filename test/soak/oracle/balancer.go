@@ -203,7 +203,7 @@ func (b *Balancer) HandEdit(edit func()) {
 	}
 	b.noteRule(false)
 	for name := range before.Groups {
-		if before.Rule.Share(name) > 0 && b.ours.Share(name) > 0 && b.last.Rule.Share(name) == 0 {
+		if before.Rule.Share(name) > 0 && b.surelyGave(name) && b.last.Rule.Share(name) == 0 {
 			b.lostAt[name] = b.o.now()
 		}
 	}
@@ -212,6 +212,11 @@ func (b *Balancer) HandEdit(edit func()) {
 			b.o.handFed[side] = true
 		}
 	}
+}
+
+// surelyGave reports whether the route must believe that a group has traffic.
+func (b *Balancer) surelyGave(name string) bool {
+	return b.ours.Share(name) > 0 && (!b.adopted.Live() || b.adopted.Share(name) > 0)
 }
 
 func (b *Balancer) noteRule(ours bool) {

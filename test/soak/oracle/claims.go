@@ -19,6 +19,8 @@ const (
 	promoted   = "promoted"
 	rolledBack = "rolled_back"
 	degraded   = "degraded"
+	// CalledOff is a rolled_back which says that its release never moved any traffic.
+	CalledOff = "called off"
 )
 
 // requests is how many are sent to see where traffic goes. The simulators take targets in turn.
@@ -73,7 +75,6 @@ func (o *Oracle) checkOutcome(said outcome) (found Breaches) {
 	for _, b := range o.balancers {
 		views := b.views()
 		switch {
-		case said.side == nobody:
 		case said.side == retag:
 			found = append(found, either(views, view.checkRetagged)...)
 		case said.word == promoted:
@@ -141,7 +142,7 @@ func (o *Oracle) Claim(c Claim) {
 		o.degraded = true
 	case "recovered":
 		o.degraded = o.degraded && c.Ends != degraded
-	case promoted, rolledBack:
+	case promoted, rolledBack, CalledOff:
 		o.count("claims of " + c.Word)
 		o.pass.claims = append(o.pass.claims, c)
 	}
@@ -157,17 +158,31 @@ func (o *Oracle) judgeClaims() {
 			continue
 		}
 		o.rewrite(func(a account) account {
-			if c.Word == promoted {
+			switch c.Word {
+			case promoted:
 				a.promoted = ""
-			} else {
+			case rolledBack:
 				a.rolledBack = ""
+			case CalledOff:
+				a.calledOff = false
 			}
 			return a
 		})
 	}
 }
 
+func checkCalledOff(a account) (account, Breaches) {
+	if !a.calledOff {
+		return a, breach(13, "it says that a release ended before it moved any traffic, and none can have")
+	}
+	return a, nil
+}
+
 func (o *Oracle) judgeClaim(c Claim) {
+	if c.Word == CalledOff {
+		o.narrow(checkCalledOff)
+		return
+	}
 	at := len(o.moments) - 1
 	for at > 0 && o.moments[at].began.After(c.At) {
 		at--
