@@ -91,3 +91,9 @@ func TestAnAbortWithoutWeightsAndWithoutRecords(t *testing.T) {
 			"consul is down; $ abort", "abort: returning"},
 	})
 }
+
+func TestAnAbortWithNowhereToGoLeavesASuspendedRouteAlone(t *testing.T) {
+	sketch.Pass(t, "blue: ok ok; green: ok ok; pass; retag g1 g2; pass; healthy; pass; wait 1m; $ abort; pass", []sketch.Row{
+		{"so a hand can take traffic from the aborted side", "$ suspend; live 65", "abort: stranded; writes: none; weight: 65"},
+	})
+}

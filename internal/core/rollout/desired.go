@@ -96,9 +96,16 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 		aim.Cause = ByCommand // it has landed, and is now a weight like any other
 	}
 	aim.Evict, aim.LeastTargets = m.evicted(b, aim), m.leastTargets(b)
-	aim.HandsOff = m.Suspended && (m.Abort == nil || !m.Abort.ByOperator || slices.Contains(m.Abort.LandedOn, b.Key))
+	aim.HandsOff = m.Suspended && !m.abortOverridesSuspension(b)
 	aim.Notices = m.noticesOn(b)
 	return aim
+}
+
+// abortOverridesSuspension reports whether an operator's abort has traffic to move on a load balancer. One with
+// nowhere to go would only undo what the operator then does by hand.
+func (m *machine) abortOverridesSuspension(b *observe.Balancer) bool {
+	a := m.Abort
+	return a != nil && a.ByOperator && !slices.Contains(a.LandedOn, b.Key) && (a.Restore != "" || !m.abortHasNowhereToGo(a.From))
 }
 
 // isUnearned reports whether an aim has more for a side than we last gave it, which is untried or not fit.
