@@ -165,6 +165,9 @@ func (o *Oracle) take(c Command, optional bool) {
 	if c.Action == "abort" {
 		o.reinstate()
 	}
+	if o.pass.running {
+		o.advance() // the pass goes on deciding until it learns of the command
+	}
 	next := o.obeyAll(o.accounts, c, optional)
 	if len(next) == 0 {
 		o.Found.add(0, "the command %s was accepted, and the state of the release forbids it", c.Action)
@@ -199,7 +202,7 @@ func (o *Oracle) obeyAll(accounts []account, c Command, optional bool) (next []a
 func (o *Oracle) obey(a account, c Command) []account {
 	switch c.Action {
 	case "abort":
-		return a.abort()
+		return o.abort(a, c.Sent)
 	case "pause", "resume", "approve", "promote":
 		return o.steer(a, c.Action)
 	}
@@ -238,6 +241,18 @@ func (a account) settled() account {
 	return a
 }
 
+// abort also allows that it was meant for a release which has been promoted since, and can no longer be undone.
+func (o *Oracle) abort(a account, sent time.Time) []account {
+	next := a.abort()
+	if sent.Before(o.promotedAt) {
+		for _, stranded := range slices.Clone(next) {
+			stranded.stranded = true
+			next = append(next, stranded)
+		}
+	}
+	return next
+}
+
 func (a account) abort() []account {
 	switch a.release.phase {
 	case running:
@@ -254,7 +269,11 @@ func (a account) abort() []account {
 		a.release.to, a.base = follows, follows.Other()
 		return []account{a, back}
 	}
-	if a.retagged {
+	switch {
+	case a.stranded:
+		// What the first abort could not undo may have been replaced since.
+		return []account{a, a.goBack(a.base)}
+	case a.retagged:
 		a.stranded = true
 		return []account{a}
 	}

@@ -25,8 +25,8 @@ type Balancer struct {
 	ours Rule
 	// unconfirmed are what it was before the writes that no whole pass has read back yet.
 	unconfirmed []Rule
-	// adopted is the last hand edit that the route may have taken for what it was about to write itself.
-	adopted Rule
+	// adopted are the hand edits since then that the route may have taken for its own weight.
+	adopted []Rule
 	// attemptedAt is when a write to the rule last failed.
 	attemptedAt time.Time
 	// wroteAt is when the route last wrote, shiftedAt when it wrote the rule, and editedAt when a hand did anything.
@@ -153,6 +153,9 @@ func (b *Balancer) ruleAsOf(at time.Time) Rule {
 
 // ShownGroup notes that the pass has read a group's targets as they were some time ago.
 func (b *Balancer) ShownGroup(name string, shown Targets, age time.Duration) {
+	if _, again := b.reads.groups[name]; again && b.o.retagging {
+		b.o.pass.wasRetagged = len(b.o.checkOutcome(outcome{promoted, retag})) == 0
+	}
 	shown = maps.Clone(shown)
 	for _, w := range b.known {
 		if w.group == name && b.o.now().Sub(w.at) < age {
@@ -214,9 +217,12 @@ func (b *Balancer) HandEdit(edit func()) {
 	}
 }
 
+// beliefs are all that the route may take its weights to be.
+func (b *Balancer) beliefs() []Rule { return append([]Rule{b.ours}, b.adopted...) }
+
 // surelyGave reports whether the route must believe that a group has traffic.
 func (b *Balancer) surelyGave(name string) bool {
-	return b.ours.Share(name) > 0 && (!b.adopted.Live() || b.adopted.Share(name) > 0)
+	return !slices.ContainsFunc(b.beliefs(), func(r Rule) bool { return r.Share(name) == 0 })
 }
 
 func (b *Balancer) noteRule(ours bool) {

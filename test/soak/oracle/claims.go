@@ -75,6 +75,7 @@ func (o *Oracle) checkOutcome(said outcome) (found Breaches) {
 	for _, b := range o.balancers {
 		views := b.views()
 		switch {
+		case said.side == retag && o.pass.wasRetagged:
 		case said.side == retag:
 			found = append(found, either(views, view.checkRetagged)...)
 		case said.word == promoted:
@@ -203,6 +204,9 @@ func (o *Oracle) judgeClaim(c Claim) {
 		}
 		return a, found
 	})
+	if c.Word == promoted {
+		o.promotedAt = c.At
+	}
 	if c.Word == promoted && len(m.verdicts[outcome{promoted, retag}]) == 0 {
 		o.retagging = false
 	}

@@ -58,10 +58,10 @@ func (b *Balancer) noteFindings(views [2]view) {
 		return a.release.phase == running || a.fellTo[b.index] != "" || o.asked(a) != views[1].Weight(Green)
 	}
 	if !slices.ContainsFunc(o.accounts, unasked) {
-		b.ours = views[1].Rule
+		b.ours, b.adopted = views[1].Rule, nil
 	}
-	if slices.ContainsFunc(o.accounts, views[1].isDue) {
-		b.adopted = views[1].Rule
+	if shown := views[1].Rule; slices.ContainsFunc(o.accounts, views[1].isDue) && !slices.ContainsFunc(b.beliefs(), shown.equal) {
+		b.adopted = append(b.adopted, shown)
 	}
 	for _, side := range sides {
 		if !views[0].couldServe(side) && !views[1].couldServe(side) {
@@ -80,9 +80,17 @@ func (b *Balancer) noteFindings(views [2]view) {
 		})
 		if lowered && slices.ContainsFunc(o.accounts, func(a account) bool { return a.releasing(side) && a.release.raised }) {
 			o.count("releases paused by hand")
-			b.ours = views[0].Rule
+			b.ours, b.adopted = views[0].Rule, nil
+		} else if views[1].mayPause(side) {
+			b.adopted = append(b.adopted, views[1].Rule)
 		}
 	}
+}
+
+// mayPause reports whether a release may have paused at the weights that the route sees, for the first time.
+func (v view) mayPause(side Side) bool {
+	releasing := func(a account) bool { return a.releasing(side) }
+	return v.retreated(side) && slices.ContainsFunc(v.o.accounts, releasing) && !slices.ContainsFunc(v.beliefs(), v.Rule.equal)
 }
 
 // isDue reports whether an account could have led the route to write the weights that it sees.

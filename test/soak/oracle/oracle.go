@@ -111,7 +111,9 @@ type pass struct {
 	down bool
 	// wasClear are the sides that had no traffic anywhere before it gave them some.
 	wasClear []Side
-	claims   []Claim
+	// wasRetagged is true if a retag was through by its earlier answers, whatever later ones show.
+	wasRetagged bool
+	claims      []Claim
 }
 
 // New returns the oracle of a route that is about to be applied. It calls count for each thing that it judges.

@@ -41,8 +41,8 @@ type progress struct {
 	tickedAt time.Time
 	// wentOn is goesOn as of the last whole pass. A pause stops the hold once a pass has taken it in.
 	wentOn map[Side]bool
-	// openedAt is when a release was last asked for.
-	openedAt time.Time
+	// openedAt is when a release was last asked for, and promotedAt when one was last rightly said to be promoted.
+	openedAt, promotedAt time.Time
 	// churned is true if an instance has left since then, and retagging while a retag has not been reported.
 	churned, retagging bool
 	// judged are the instances that each side had at a release's first traffic.
@@ -318,6 +318,9 @@ func (o *Oracle) steps(a account, s situation) (next []account) {
 	if s.retreated[r.to] {
 		paused := a
 		paused.release.paused = true
+		next = append(next, paused)
+		// The hand may also have ended a failover.
+		paused.fellTo = [2]Side{}
 		next = append(next, paused)
 	}
 	next = append(next, o.failovers(a, s)...)

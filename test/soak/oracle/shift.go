@@ -142,7 +142,7 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 func (v view) wished(a account, side Side, share int) (move, Breaches) {
 	o := v.o
 	hasShare := func(r Rule) bool { return r.Live() && share == r.Share(v.GroupsOf(side)...) }
-	restores := v.edited() && (hasShare(v.ours) || hasShare(v.adopted) || slices.ContainsFunc(v.unconfirmed, hasShare))
+	restores := v.edited() && slices.ContainsFunc(slices.Concat(v.beliefs(), v.unconfirmed), hasShare)
 	switch {
 	case a.releasing(side):
 		return step, v.checkStep(a, side, share)
@@ -293,7 +293,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	}
 	// A write that only keeps somebody's weights does not make them the route's.
 	if !b.edited() || !told.live() || after.Weight(Green) != told.Weight(Green) {
-		b.ours, b.unconfirmed, b.adopted = after.Rule, append(b.unconfirmed, b.ours, b.adopted), Rule{}
+		b.ours, b.unconfirmed, b.adopted = after.Rule, append(b.unconfirmed, b.beliefs()...), nil
 	}
 	b.last, b.shiftedAt, b.readBack, b.readBackStored = after, o.now(), false, false
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {

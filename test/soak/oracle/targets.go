@@ -73,7 +73,7 @@ func (a account) servedFromGreen() account {
 func (v view) checkNewVersion(name, version string) Breaches {
 	o, side := v.o, v.Groups[name].Side
 	meantToServe := func(a account) bool {
-		return o.asksFor(a, side) && !a.goingBack || a.fellTo[v.index] == side || a.releasing(side) && v.edited() && v.Rule.Share(name) > 0
+		return o.asksFor(a, side) && (!a.goingBack || o.tried[version]) || a.fellTo[v.index] == side || a.releasing(side) && v.edited() && v.Rule.Share(name) > 0
 	}
 	switch {
 	case version == o.holds[side.Other()]:

@@ -93,11 +93,13 @@ func (v view) coming(side Side, name string) []string {
 }
 
 // retreated reports whether a side has less than the route gave it, or than it may have taken for its own.
-func (v view) retreated(side Side) bool { return v.below(v.ours, side) || v.below(v.adopted, side) }
+func (v view) retreated(side Side) bool {
+	return slices.ContainsFunc(v.beliefs(), func(r Rule) bool { return v.below(r, side) })
+}
 
-// surelyRetreated reports whether it has less than both.
+// surelyRetreated reports whether it has less than all of those.
 func (v view) surelyRetreated(side Side) bool {
-	return v.below(v.ours, side) && (!v.adopted.Live() || v.below(v.adopted, side))
+	return !slices.ContainsFunc(v.beliefs(), func(r Rule) bool { return !v.below(r, side) })
 }
 
 func (v view) below(rule Rule, side Side) bool {
