@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,6 +81,28 @@ func TestAnAbortActsOnARouteWhoseDeletionIsStuck(t *testing.T) {
 	w.do(rollout.Abort)
 	w.Run(settled)
 	require.Zero(t, w.split("v2"), w.told())
+}
+
+func TestAnAbortDoesNotBuildAgainWhatADeletionHasRemoved(t *testing.T) {
+	w := canary(t, "green_weight: 50")
+	stuck := true
+	var created []string
+	w.AWS.Before(func(c elbsim.Call) elbsim.Fault {
+		if strings.HasPrefix(c.Action, "Create") {
+			created = append(created, c.Action)
+		}
+		if c.Action == "DeleteTargetGroup" && stuck {
+			return elbsim.Fault{Code: "AccessDenied"}
+		}
+		return elbsim.Fault{}
+	})
+	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Operator))
+	w.Run(10 * time.Minute)
+	require.NoError(t, w.Do(rollout.Abort))
+	stuck = false
+	w.Run(settled)
+	require.Empty(t, created, w.told())
+	require.NotEmpty(t, w.History(event.Deleted))
 }
 
 func TestAMessageSentBeforeAnAbortDoesNotUndoIt(t *testing.T) {

@@ -156,7 +156,7 @@ func (p *pass) rounds(ctx context.Context) (round, error) {
 		case n == maxRounds:
 			return current, nil
 		case current.outdated:
-		case p.job.DryRun || isOver(ctx):
+		case p.job.DryRun || isOver(ctx) || p.freeToLeave():
 			return current, nil
 		case len(writes) > 0:
 			if err := p.prepare(ctx, current, writes); err != nil {
