@@ -166,7 +166,9 @@ func (o *Oracle) take(c Command, optional bool) {
 		o.reinstate()
 	}
 	if o.pass.running {
-		o.advance() // the pass goes on deciding until it learns of the command
+		// The pass goes on reading and deciding until it learns of the command.
+		o.noteRivals()
+		o.advance()
 	}
 	next := o.obeyAll(o.accounts, c, optional)
 	if len(next) == 0 {
