@@ -127,6 +127,19 @@ func (a Answers) Torn() bool {
 	return false
 }
 
+// Listed returns the targets of all the instances in the answers, whichever side they are on, if any.
+func (a Answers) Listed(c route.Consul, accepts lb.Accepts) map[lb.Target]bool {
+	listed := map[lb.Target]bool{}
+	for _, answer := range a {
+		for i := range answer.Instances {
+			if target, err := targetOf(c, accepts, &answer.Instances[i]); err == nil {
+				listed[target] = true
+			}
+		}
+	}
+	return listed
+}
+
 // Resolve sorts the instances of some datacenters into sides.
 func Resolve(r route.Route, datacenters []string, answers Answers, versions Versions) Sides {
 	c := r.Consul

@@ -165,6 +165,17 @@ func (r *reader) overlay() {
 	r.members = make(map[string]membersFact, len(view.Groups))
 	for _, g := range view.Groups {
 		r.members[g.Key] = overlayMembers(g, r.writes)
+		r.markDefunct(r.members[g.Key].members, g.Accepts)
+	}
+}
+
+func (r *reader) markDefunct(members []member, accepts lb.Accepts) {
+	if !slices.ContainsFunc(members, func(m member) bool { return m.Health == lb.Unhealthy }) {
+		return
+	}
+	listed := r.Answers.Listed(r.Route.Consul, accepts)
+	for i, m := range members {
+		members[i].defunct = m.Health == lb.Unhealthy && !listed[m.Target]
 	}
 }
 

@@ -82,7 +82,7 @@ func (r *reader) weigh(side *Side, shared map[lb.Target]bool, failsOpen bool) {
 	for _, t := range g.Targets {
 		if t.Registered() && !shared[t.Target] {
 			side.Reachable = true
-			side.Sent = side.Sent || t.Health.Serves() || failsOpen
+			side.Sent = side.Sent || t.Health.Serves() || failsOpen && !t.Unconfirmed
 		}
 	}
 	// Its targets are checked only once they join the group, where rule 2 guards the change.

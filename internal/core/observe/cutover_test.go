@@ -16,6 +16,8 @@ func TestWithoutWeightsASideIsItsPartOfTheOneGroup(t *testing.T) {
 			"blue: ok; green: starting", "weight: 0; green: reachable, not sent, not down"},
 		{"with no healthy target, the load balancer tries them all",
 			"blue: sick sick; green: new", "weight: none; blue: sent, down"},
+		{"but a registration that may have failed has given its side nothing",
+			"blue: sick sick; green: new; sent register pool g1", "green: reachable, not sent"},
 		{"an idle side is fit on its eligible instances, since nothing checks them yet",
 			"blue: ok; green: new new", "green: fit, not dead; green capacity: 2"},
 		{"it is not fit without any",

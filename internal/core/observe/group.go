@@ -49,6 +49,8 @@ type Target struct {
 	Doubted bool
 	// OtherSide is true for a target of the other side, where both share one group.
 	OtherSide bool
+	// Defunct is true for a member that fails its health check, and that Consul lists on no side and as no version.
+	Defunct bool
 	// Unconfirmed is true where a write that adds or removes it may or may not have landed.
 	Unconfirmed bool
 	// JustRemoved is true for an instance that is no member, and was one so lately that it is still draining.
@@ -148,6 +150,7 @@ func (g *Group) fill(members []member, wanted instances) {
 	for _, m := range members {
 		t := g.target(m.Target, wanted)
 		t.Health, t.Unconfirmed, registered[m.Target] = m.Health, m.unconfirmed, true
+		t.Defunct = m.defunct && t.Standing == catalog.Absent
 		g.Targets = append(g.Targets, t)
 	}
 	refusals := make(map[lb.Target]*lb.Rejection, len(g.Refused))

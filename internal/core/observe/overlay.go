@@ -60,6 +60,8 @@ type member struct {
 	lb.Member
 	// unconfirmed is true where a write that adds or removes it may or may not have landed.
 	unconfirmed bool
+	// defunct is true where it is unhealthy, and in none of Consul's answers.
+	defunct bool
 }
 
 // membersFact is a group's members, with the recent writes laid over them. Draining ones are left out.
@@ -108,7 +110,7 @@ func overlayMembers(g lb.Group, writes []Write) membersFact {
 	for _, target := range order {
 		if c, unshown := changes[target]; unshown && c.last.Verb == lb.Register {
 			fact.confirmed = false
-			fact.members = append(fact.members, member{lb.Member{Target: target, Health: lb.Initial}, !c.last.Landed})
+			fact.members = append(fact.members, member{Member: lb.Member{Target: target, Health: lb.Initial}, unconfirmed: !c.last.Landed})
 		}
 	}
 	fact.overlayShifts(g.Key, shiftsAmong(writes))
@@ -129,7 +131,7 @@ func (f *membersFact) addShown(m lb.Member, c change) {
 		f.confirmed = false
 	}
 	if c.last.Verb == lb.Register || !c.last.Landed {
-		f.members = append(f.members, member{m, !c.last.Landed})
+		f.members = append(f.members, member{Member: m, unconfirmed: !c.last.Landed})
 	}
 }
 

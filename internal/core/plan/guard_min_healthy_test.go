@@ -21,6 +21,10 @@ func TestASideWithTrafficKeepsMinHealthyTargets(t *testing.T) {
 		{"one that is gone and unhealthy always goes, since addresses get reused",
 			"blue: gone/unhealthy", "writes: deregister blue b1"},
 	})
+	sketch.Round(t, "route by_version; blue v1: ok; green v2: ok ok; $ weight 30; pass; $ abort; pass; next v3: new; pass; after 20s", []sketch.Row{
+		{"one that Consul lists as another version is not gone",
+			"member green g1 unhealthy; member green g2 unhealthy; live 100", "writes: urgent shift blue=100 green=0"},
+	})
 }
 
 func TestASideKeepsThemWhileRequestsMayStillReachIt(t *testing.T) {

@@ -35,9 +35,19 @@ func (s *situation) expected(g *observe.Group) int {
 	c := g.Count
 	cuttingBack := !s.Weighted() && s.rescuing()
 	if 2*c.Sick > c.Eligible && !cuttingBack {
-		return c.Eligible
+		return c.Eligible + outOfSight(g)
 	}
-	return c.Ready + c.Starting + c.Missing + c.NoRoom
+	return c.Ready + c.Starting + c.Missing + c.NoRoom + outOfSight(g)
+}
+
+// outOfSight counts the side's healthy targets that Consul cannot be asked about. They are not spare (rule 1).
+func outOfSight(g *observe.Group) (n int) {
+	for _, t := range g.Targets {
+		if t.Doubted && !t.Wanted() && !t.OtherSide && t.Health.Serves() {
+			n++
+		}
+	}
+	return n
 }
 
 // quotaTurn is how many targets go to make room, where nothing else will: a quarter of those that have left.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
@@ -73,9 +72,7 @@ func (s *situation) joining(g *observe.Group) []write {
 
 func holdsOwnInstance(g *observe.Group) bool { return g.Count.Ready+g.Count.Starting+g.Count.Sick > 0 }
 
-func goneAndUnhealthy(t *observe.Target) bool {
-	return t.Standing == catalog.Absent && t.Health == lb.Unhealthy && !t.OtherSide
-}
+func goneAndUnhealthy(t *observe.Target) bool { return t.Defunct && !t.OtherSide }
 
 // shift proposes the forward action, unless the rule has it.
 func (s *situation) shift() []write {

@@ -80,8 +80,7 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 	aim := Aim{Percent: m.percentOn(b), Cause: wanted.Cause, By: wanted.By, Untried: m.untried(b), Suspended: m.Suspended}
 	asGiven := decided.Weight != nil && *decided.Weight == aim.Percent
 	switch f := decided.Failover; {
-	case f != nil && !f.Landed && m.dueFailover(b) == nil:
-		// Its cause is gone. It is not written again, and a read will show whether it had landed.
+	case f != nil && m.awaitsRead(b, *f):
 		aim.Cause = ByCommand
 	case f != nil:
 		aim.Cause, aim.By = ByFailover, "failover: "+m.Name(f.To.Other())+" had "+f.Symptoms

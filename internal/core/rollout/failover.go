@@ -47,6 +47,15 @@ func (m *machine) dueFailover(b *observe.Balancer) *Failover {
 	return nil
 }
 
+// awaitsRead reports whether a failover has lost its cause, while it is not sure to be in effect. It is not
+// written again then. A read will show whether it has landed, or a hand has ended it.
+func (m *machine) awaitsRead(b *observe.Balancer, f Failover) bool {
+	if !f.Landed {
+		return m.dueFailover(b) == nil
+	}
+	return !b.Confirmed && !b.Side(f.To.Other()).Dead
+}
+
 // whyNoFailover says why a dead side keeps its traffic, or is empty. It is the table of rule 4.
 func (m *machine) whyNoFailover(b *observe.Balancer, dead lb.Side) string {
 	to := dead.Other()
