@@ -71,7 +71,11 @@ func (w *world) quietFor(d time.Duration) bool {
 	w.run(d)
 	for _, s := range w.services {
 		r, err := w.direct().Route(context.Background(), s.name)
-		if releasing := err == nil && r.State.Rollout.Release.Active() && !r.State.Rollout.Release.Paused; releasing || s.lastWrite.After(since) {
+		releasing := err == nil && r.State.Rollout.Release.Active()
+		if releasing && s.oracle.MayBePaused() {
+			_ = s.do(rollout.Resume) // a message that was held back may have paused it
+		}
+		if releasing || s.lastWrite.After(since) {
 			return false
 		}
 	}

@@ -15,6 +15,8 @@ type account struct {
 	goingBack bool
 	// retagged is true if a retag set it, which cannot be undone, and stranded once an abort has tried.
 	retagged, stranded bool
+	// undoesNext is true while an abort that has ended one release has yet to undo the promotion before it.
+	undoesNext bool
 	// base is where an abort goes, and aborted the side that one has left, until it is given weight.
 	base, aborted Side
 	// fellTo has, for each load balancer, the side that took over there.
@@ -59,7 +61,7 @@ func (o *Oracle) asksFor(a account, side Side) bool {
 }
 
 func (a account) store(weight int) account {
-	a.stored, a.goingBack, a.retagged, a.stranded, a.fellTo = weight, false, false, false, [2]Side{}
+	a.stored, a.goingBack, a.retagged, a.stranded, a.undoesNext, a.fellTo = weight, false, false, false, false, [2]Side{}
 	return a
 }
 
@@ -243,13 +245,15 @@ func (a account) settled() account {
 	return a
 }
 
-// abort also allows that it was meant for a release which has been promoted since, and can no longer be undone.
+// abort also allows that it was meant for a release which has been promoted since. That promotion is
+// undone too, if its old version can have its side back.
 func (o *Oracle) abort(a account, sent time.Time) []account {
 	next := a.abort()
 	if sent.Before(o.promotedAt) {
 		for _, stranded := range slices.Clone(next) {
-			stranded.stranded = true
-			next = append(next, stranded)
+			undoing := stranded
+			stranded.stranded, undoing.undoesNext = true, o.terms.ByVersion && undoing.goingBack
+			next = append(next, stranded, undoing)
 		}
 	}
 	return next
@@ -277,6 +281,9 @@ func (a account) abort() []account {
 		return []account{a, a.goBack(a.base)}
 	case a.retagged:
 		a.stranded = true
+		if slices.Contains(a.fellTo[:], a.base.Other()) {
+			return []account{a, a.goBack(a.base)} // a failover has moved the traffic since, and that can be undone
+		}
 		return []account{a}
 	}
 	return []account{a.goBack(a.base)}

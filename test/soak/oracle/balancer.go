@@ -98,6 +98,9 @@ func (b *Balancer) beginPass() {
 // also have made any write that it planned.
 func (b *Balancer) endPass(interrupted bool) {
 	if interrupted {
+		if b.reads.rule != nil && b.reads.rule.Live() {
+			b.views()[1].noteCutOff()
+		}
 		b.Attempted(true)
 		b.readBack = b.readBackStored
 		b.known = slices.DeleteFunc(b.known, func(w knownWrite) bool { return !w.at.Before(b.o.pass.began) })

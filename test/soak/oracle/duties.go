@@ -60,9 +60,7 @@ func (b *Balancer) noteFindings(views [2]view) {
 	if !slices.ContainsFunc(o.accounts, unasked) {
 		b.ours, b.adopted = views[1].Rule, nil
 	}
-	if shown := views[1].Rule; slices.ContainsFunc(o.accounts, views[1].isDue) && !slices.ContainsFunc(b.beliefs(), shown.equal) {
-		b.adopted = append(b.adopted, shown)
-	}
+	views[1].noteDue()
 	for _, side := range sides {
 		if !views[0].couldServe(side) && !views[1].couldServe(side) {
 			b.unfitAt[side] = o.pass.began
@@ -84,6 +82,20 @@ func (b *Balancer) noteFindings(views [2]view) {
 		} else if views[1].mayPause(side) {
 			b.adopted = append(b.adopted, views[1].Rule)
 		}
+	}
+}
+
+// noteCutOff keeps the weights that a pass which was cut off may have stored as the route's own.
+func (v view) noteCutOff() {
+	if v.noteDue(); slices.ContainsFunc(sides, v.mayPause) {
+		v.adopted = append(v.adopted, v.Rule)
+	}
+}
+
+// noteDue keeps weights that the route may have taken for its own, since it would have written them.
+func (v view) noteDue() {
+	if slices.ContainsFunc(v.o.accounts, v.isDue) && !slices.ContainsFunc(v.beliefs(), v.Rule.equal) {
+		v.adopted = append(v.adopted, v.Rule)
 	}
 }
 

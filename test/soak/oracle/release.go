@@ -149,9 +149,12 @@ func (a account) restart() account {
 // candidate, that has moved without the route's knowledge, which pauses the release.
 func (o *Oracle) forgetful() []account {
 	accounts := slices.Clone(o.pass.opening)
-	for i, a := range accounts {
-		if a.release.phase == running && a.release.raised && o.pass.withdrew == a.release.to && !o.churned {
-			accounts[i].release.paused = true
+	for i, a := range o.pass.opening {
+		if a.release.phase != running || !a.release.raised || o.pass.withdrew != a.release.to {
+			continue
+		}
+		if accounts[i].release.paused = true; o.churned {
+			accounts = append(accounts, a) // it may start again with other instances instead
 		}
 	}
 	return accounts
@@ -232,6 +235,9 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 			retagged.release.to = Green
 		}
 		next = append(next, retagged)
+	}
+	if a.undoesNext && a.goingBack {
+		next = append(next, a.goBack(a.base.Other()))
 	}
 	switch a.release.phase {
 	case none:
