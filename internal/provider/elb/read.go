@@ -22,6 +22,7 @@ type session struct {
 
 	clock   clock.Clock
 	refused refused.List
+	edit    edit
 
 	begun    bool   // the state has been read, not just recalled
 	searched bool   // this session has listed the rules and groups
@@ -30,7 +31,7 @@ type session struct {
 }
 
 // Memo returns what lets the next session skip the search.
-func (s *session) Memo() lb.Memo { return lb.Memo(jsonText(memo{*s.live, s.refused})) }
+func (s *session) Memo() lb.Memo { return lb.Memo(jsonText(memo{*s.live, s.refused, s.edit})) }
 
 // Read returns the load balancer's state, by the fewest calls that can be trusted.
 func (s *session) Read(ctx context.Context, req lb.Request) (lb.View, error) {

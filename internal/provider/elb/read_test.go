@@ -2,7 +2,9 @@ package elb_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -275,4 +277,25 @@ func TestARouteLeavesTheRuleThatItHas(t *testing.T) {
 	assert.Equal(t, created, view.Rule.ID)
 	w.do(lb.Delete, "rule")
 	assert.Equal(t, named, w.wake().Rule.ID)
+}
+
+func TestAGroupThatALaggingSearchMissedIsFoundOnceReadsHaveCaughtUp(t *testing.T) {
+	w := newALB(t)
+	w.entry.BlueTargetGroupARN = ""
+	w.converge()
+	w.clock.Advance(time.Minute)
+	w.entry.ProtocolVersion = "HTTP2"
+	w.do(lb.Create, greenOf(w.wake()).Key)
+	w.read()
+
+	w.entry.ProtocolVersion = ""
+	w.fail("DescribeTargetGroups", elbsim.Fault{Stale: 9 * time.Second})
+	isRetired := func(g lb.Group) bool { return g.Retired }
+	require.False(t, slices.ContainsFunc(w.wake().Groups, isRetired))
+
+	w.clock.Advance(15 * time.Second)
+	assert.True(t, slices.ContainsFunc(w.wake().Groups, isRetired))
+	w.sweep()
+	w.wake()
+	assert.NotContains(t, w.calls(), "DescribeTargetGroups")
 }

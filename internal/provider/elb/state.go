@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -140,16 +141,32 @@ func (g *group) settings() settings {
 type memo struct {
 	state
 	Refused refused.List `json:"refused,omitzero"`
+	Edit    edit         `json:"edit,omitzero"`
+}
+
+// edit follows the changes to the routes file. The search that comes of one may not list a group that was made
+// just before, so it is repeated once reads have caught up.
+type edit struct {
+	// Config is the fingerprint of the last session's spec.
+	Config   string    `json:"config"`
+	SearchAt time.Time `json:"search_at,omitzero"`
 }
 
 // recall opens a memo. One that was made for another configuration still lends its groups' ARNs to
 // the search, and one that cannot be read is no memo.
-func recall(stored lb.Memo, config string) *memo {
+func recall(stored lb.Memo, config string, now time.Time) *memo {
 	var m memo
 	if json.Unmarshal(stored, &m) != nil || slices.Contains(m.Groups, nil) {
-		return &memo{}
+		return &memo{Edit: edit{Config: config}}
 	}
-	if m.Config != config {
+	searchAgain := !m.Edit.SearchAt.IsZero() && !now.Before(m.Edit.SearchAt)
+	switch {
+	case m.Edit.Config != "" && m.Edit.Config != config:
+		m.Edit.SearchAt = now.Add(readLag)
+	case searchAgain:
+		m.Edit.SearchAt = time.Time{}
+	}
+	if m.Edit.Config = config; m.Config != config || searchAgain {
 		m.distrust()
 	}
 	return &m
