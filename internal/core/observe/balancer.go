@@ -79,6 +79,9 @@ func (b *Balancer) Side(side lb.Side) *Side { return b.Sides.Of(side) }
 // Weighted reports whether the load balancer was read, and can split traffic.
 func (b *Balancer) Weighted() bool { return b.View != nil && b.View.Capabilities.Weights }
 
+// Unrouted reports whether the route's rule is missing, parked or without any weight, so that neither side gets requests.
+func (b *Balancer) Unrouted() bool { return b.Weighted() && b.Weight == nil }
+
 // Writable reports whether anything may be written to the load balancer now.
 func (b *Balancer) Writable() bool {
 	return b.View != nil && len(b.Conflicts)+len(b.View.Refusals)+len(b.View.Busy) == 0

@@ -205,6 +205,11 @@ func (g *Group) Down() bool {
 // Dead reports whether the load balancer or Consul has nothing healthy for the group.
 func (g *Group) Dead() bool { return g.Down() || g.Deserted }
 
+// Failed reports whether the group is dead, and no health check that is still to come can change that.
+func (g *Group) Failed() bool {
+	return g == nil || g.Deserted || g.Count.Missing == 0 && g.Count.Unhealthy == g.Count.Members
+}
+
 // Vacated reports whether the group is deserted because its instances left on purpose, and so are
 // about to stop. Instances that only turned critical may be a fault of Consul's.
 func (g *Group) Vacated() bool { return g != nil && g.Deserted && !g.Passing && g.Count.Critical == 0 }

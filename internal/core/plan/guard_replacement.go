@@ -14,6 +14,9 @@ func replacement(s *situation, proposed []write) ([]write, []withheld) {
 			return nil
 		}
 		g := w.group
+		if g.Reachable && s.awaitsNewcomers(g) {
+			return &reason{level: notice.Waiting, code: notice.Replacement, why: "they alone answer the requests that still reach the group, and go once those have stopped"}
+		}
 		spare := g.Count.Healthy - s.expected(g)
 		if removed[g.Key] < max(spare, quotaTurn(g)) || w.target.Standing == catalog.InMaintenance || s.isLeftover(w) {
 			removed[g.Key]++

@@ -215,6 +215,9 @@ func (m *machine) followAbort() {
 func (m *machine) landedOn(b *observe.Balancer) bool {
 	side := b.Side(m.Abort.From)
 	mayStillServe := side.Reachable || b.Doubt != "" && b.ServesStrangers()
+	if f := m.Balancers[b.Key].Failover; f != nil && f.To == m.Abort.From && !m.Suspended {
+		return false // whatever this read shows, the traffic is about to go there again
+	}
 	return b.View != nil && b.Confirmed && !mayStillServe && m.Abort.Restore == "" && m.whyStranded(b) == ""
 }
 

@@ -22,7 +22,7 @@ func (m *machine) degradation(b *observe.Balancer) *notice.Notice {
 		return new(notice.New(notice.Stalled, notice.Degraded, "%s has no healthy target, so requests fail; bring up an instance", b.Sides.Green.Planned.Label))
 	case m.startingUp(b):
 		return nil
-	case b.Weighted() && b.Weight == nil:
+	case b.Unrouted():
 		return new(notice.New(notice.Stalled, notice.Degraded, "the route's rule was deleted or sends no traffic, so no request reaches either side; it is put back as soon as one is fit"))
 	}
 	for _, name := range lb.Sides {

@@ -85,7 +85,7 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 	case f != nil:
 		aim.Cause, aim.By = ByFailover, "failover: "+m.Name(f.To.Other())+" had "+f.Symptoms
 	case aim.Cause == ByAbort:
-	case b.Weighted() && b.Weight == nil && m.opensOnServing(b, aim.Percent):
+	case b.Unrouted() && m.opensOnServing(b, aim.Percent):
 		aim.Percent, aim.Cause, aim.By = m.Serving().Share(100), ByOpening, "the serving side, until the wanted weight is possible"
 	case asGiven && strandsTraffic(b, aim.Percent):
 		aim.Cause, aim.By = ByFailover, "repair: a dead side may have been given traffic"

@@ -40,7 +40,9 @@ func (m *machine) dueFailover(b *observe.Balancer) *Failover {
 	for _, side := range lb.Sides {
 		// Traffic that a hand edit has given a side, or that an abort is taking from it, needs no failover.
 		onPurpose := m.givenShare(b, side) > 0 && m.Abort == nil || m.wanted().gives(side)
-		if b.Side(side).Dead && m.carries(b, side) && onPurpose && m.whyNoFailover(b, side) == "" {
+		// A rule that has to be put back would wait in vain for a side that has failed.
+		holdsUpTheRule := b.Unrouted() && m.givenShare(b, side) > 0 && b.Side(side).Group.Failed()
+		if b.Side(side).Dead && (m.carries(b, side) || holdsUpTheRule) && onPurpose && m.whyNoFailover(b, side) == "" {
 			return &Failover{To: side.Other(), Symptoms: b.Side(side).Group.Symptoms()}
 		}
 	}
@@ -73,7 +75,7 @@ func (m *machine) whyNoFailover(b *observe.Balancer, dead lb.Side) string {
 		return fmt.Sprintf("%s is untried (%s sends traffic there regardless)", m.Name(to), m.command("rollout promote"))
 	case !other.Sent && !m.trusted(to):
 		return fmt.Sprintf("%s is untried or was aborted (%s sends traffic there regardless)", m.Name(to), m.command("weight", to.Share(100)))
-	case b.Side(dead).Down, other.Sent && m.believesConsul(b, dead):
+	case b.Side(dead).Down, b.Unrouted(), other.Sent && m.believesConsul(b, dead):
 		return ""
 	}
 	return "the load balancer still calls some of its targets healthy"
@@ -104,7 +106,7 @@ func (m *machine) failoverIsOver(b *observe.Balancer, f Failover) bool {
 	switch wanted := m.wanted(); {
 	case !f.Landed:
 		// It has lost its cause, and never took effect.
-		return b.Confirmed && (left.Sent || b.Weighted() && b.Weight == nil)
+		return b.Confirmed && (left.Sent || b.Unrouted())
 	case !wanted.Keep && !wanted.gives(f.To.Other()) && !m.Release.Begun():
 		return true
 	case m.Abort != nil:

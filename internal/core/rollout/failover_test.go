@@ -42,6 +42,7 @@ func TestADeadSideHandsOver(t *testing.T) {
 		sketch.Pass(t, "route green_weight=30; blue: ok ok; green: ok ok; pass; $ abort", []sketch.Row{
 			{"when it is down", "blue: sick sick", "weight: 100; notified: stuck failover"},
 			{"not when its instances have deregistered", "blue: gone gone", "weight: 30"},
+			{"which is not rolled back by a read that shows the traffic on the dead side", "blue: sick sick; pass; after 1m; live 0", "weight: 100; abort: stranded"},
 			{"and the abort goes on once it is fit", "blue: sick sick; pass; blue: ok ok", "weight: 0; abort: landed"},
 		})
 	})
@@ -58,6 +59,15 @@ func TestADeadSideHandsOver(t *testing.T) {
 			{"never an aborted one", aborted + "blue: sick sick", never},
 			{"never new instances on the previous side", previous + "green: - - ok ok; pass; blue: sick sick", never},
 		})
+	})
+}
+
+func TestARuleThatIsPutBackDoesNotWaitForASideThatHasFailed(t *testing.T) {
+	sketch.Pass(t, "blue: ok ok; green: ok ok; $ weight 100; pass; after 1m; forward parked blue=100 green=0", []sketch.Row{
+		{"whose targets fail their checks", "green: sick sick", "weight: 0; notified: failover"},
+		{"whose instances are critical in Consul", "green: critical critical", "weight: 0; notified: failover"},
+		{"but it waits for health checks", "green: starting sick", "weight: none"},
+		{"and with failover off", "route failover=false; green: sick sick", "weight: none"},
 	})
 }
 

@@ -28,8 +28,7 @@ func (m *machine) givenShare(b *observe.Balancer, side lb.Side) int {
 
 // carries reports whether a side has traffic, or had when we last left the load balancer.
 func (m *machine) carries(b *observe.Balancer, side lb.Side) bool {
-	hasNoRule := b.Weighted() && b.Weight == nil
-	return b.Side(side).Sent || !hasNoRule && m.givenShare(b, side) > 0
+	return b.Side(side).Sent || !b.Unrouted() && m.givenShare(b, side) > 0
 }
 
 // update changes what has been decided for a load balancer.

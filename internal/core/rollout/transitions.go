@@ -200,8 +200,7 @@ func (m *machine) restart() {
 func (m *machine) weightFell() bool {
 	r := m.Release
 	return m.facts.Any(func(b *observe.Balancer) bool {
-		hasNoRule := b.Weighted() && b.Confirmed && b.Weight == nil
-		return hasNoRule || m.givenShare(b, r.To) < r.Steps[r.Step].Weight
+		return b.Unrouted() && b.Confirmed || m.givenShare(b, r.To) < r.Steps[r.Step].Weight
 	})
 }
 
