@@ -23,6 +23,8 @@ type Balancer struct {
 	rules []pastRule
 	// ours is the rule as the route last set it or found it.
 	ours Rule
+	// lastSeen is the rule as a pass last read or wrote it.
+	lastSeen Rule
 	// unconfirmed are what it was before the writes that no whole pass has read back yet.
 	unconfirmed []Rule
 	// adopted are the hand edits since then that the route may have taken for its own weight.
@@ -141,7 +143,7 @@ func (b *Balancer) ShownRule(age time.Duration) {
 			shown = b.ours
 		}
 	}
-	b.reads.earlier, b.reads.rule = b.reads.rule, &shown
+	b.reads.earlier, b.reads.rule, b.lastSeen = b.reads.rule, &shown, shown
 }
 
 func (b *Balancer) ruleAsOf(at time.Time) Rule {
@@ -209,7 +211,8 @@ func (b *Balancer) HandEdit(edit func()) {
 	}
 	b.noteRule(false)
 	for name := range before.Groups {
-		if before.Rule.Share(name) > 0 && b.surelyGave(name) && b.last.Rule.Share(name) == 0 {
+		// No pass can know of traffic that came and went between two reads.
+		if before.Rule.Share(name) > 0 && b.lastSeen.Share(name) > 0 && b.surelyGave(name) && b.last.Rule.Share(name) == 0 {
 			b.lostAt[name] = b.o.now()
 		}
 	}

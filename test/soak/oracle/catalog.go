@@ -54,6 +54,8 @@ type catalog struct {
 	spent map[string]bool
 	// contested are the idle sides for which another version has been waiting.
 	contested map[Side]bool
+	// hasReadConsul is true once a pass has run to its end with Consul's answers.
+	hasReadConsul bool
 	// published is the value for weight_from, and inMeta whether green's instances carry it.
 	published string
 	inMeta    bool
@@ -92,6 +94,9 @@ func (o *Oracle) inBlue(address string) bool {
 func (o *Oracle) Deregister(address string) {
 	i := o.instances[address]
 	i.listed, o.churned = false, true
+	if !o.hasReadConsul && !slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.Weighted() }) {
+		i.Pool = "stranger" // nothing will ever tell the route whose target that was
+	}
 	o.instances[address] = i
 	if o.unseen == i.Pool && !slices.ContainsFunc(o.members(Blue, instance.isListed), o.inBlue) {
 		// It has gone before the route could know of it, and is new if it comes back.

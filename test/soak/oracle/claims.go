@@ -78,6 +78,7 @@ func (o *Oracle) checkOutcome(said outcome) (found Breaches) {
 		case said.side == retag && o.pass.wasRetagged:
 		case said.side == retag:
 			found = append(found, either(views, view.checkRetagged)...)
+		case said.word == promoted && said.side == o.pass.wasPromoted:
 		case said.word == promoted:
 			found = append(found, b.checkPromoted(views, said.side)...)
 		case !slices.Contains(o.pass.wasClear, said.side):

@@ -223,6 +223,9 @@ func ruleIf(condition bool, then, otherwise int) int {
 
 // checkServing finds a side with traffic that has no healthy target, and none at its first check.
 func (v view) checkServing() Breaches {
+	if !v.Weighted() && v.Groups[v.names()[0]].Targets.healthy() > 0 {
+		return nil // the requests go to those, whoever registered them
+	}
 	for _, side := range sides {
 		if v.served && v.share(side) > 0 && v.healthy(side) == 0 && !v.unchecked(side) {
 			return breach(13, "%s has traffic and no healthy target", side)

@@ -111,6 +111,8 @@ type pass struct {
 	down bool
 	// wasClear are the sides that had no traffic anywhere before it gave them some.
 	wasClear []Side
+	// wasPromoted is the side that was as a promotion leaves it, before the pass gave the other one traffic.
+	wasPromoted Side
 	// wasRetagged is true if a retag was through by its earlier answers, whatever later ones show.
 	wasRetagged bool
 	claims      []Claim
@@ -170,6 +172,7 @@ func (o *Oracle) EndPass(killed bool) {
 		o.settleHolds()
 	}
 	if !interrupted && o.pass.readConsul {
+		o.hasReadConsul = o.hasReadConsul || !o.blind()
 		o.wentOn = map[Side]bool{Blue: o.goesOn(Blue), Green: o.goesOn(Green)}
 	}
 	o.noteMoment()

@@ -112,7 +112,7 @@ func (o *Oracle) MayBePaused() bool {
 func (o *Oracle) noteSwap() {
 	for _, side := range sides {
 		listed := o.members(side, instance.isListed)
-		if o.terms.ByVersion || len(listed) == 0 {
+		if o.terms.ByVersion || len(listed) == 0 || o.inTransit(side) {
 			continue
 		}
 		if !slices.ContainsFunc(o.judged[side], func(address string) bool { return slices.Contains(listed, address) }) {
@@ -239,6 +239,7 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 	if a.undoesNext && a.goingBack {
 		next = append(next, a.goBack(a.base.Other()))
 	}
+	next = append(next, o.undoneFailovers(a)...)
 	switch a.release.phase {
 	case none:
 		for _, side := range sides {
@@ -278,6 +279,18 @@ func (o *Oracle) failovers(a account, s situation) (next []account) {
 	if to := a.release.to; a.release.phase == none && to != "" && slices.Contains(a.fellTo[:], to.Other()) {
 		a.release = release{}
 		next = append(next, a)
+	}
+	return next
+}
+
+// undoneFailovers are the accounts without a failover that a hand edit undid before any read had shown it.
+func (o *Oracle) undoneFailovers(a account) (next []account) {
+	for _, b := range o.balancers {
+		if side := a.fellTo[b.index]; side != "" && b.Weighted() && b.edited() && !b.readBackStored && b.last.Weight(side) < 100 {
+			undone := a
+			undone.fellTo[b.index] = ""
+			next = append(next, undone)
+		}
 	}
 	return next
 }

@@ -71,6 +71,10 @@ func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 	if len(o.checkOutcome(outcome{rolledBack, side})) == 0 {
 		o.pass.wasClear = append(o.pass.wasClear, side)
 	}
+	owesPromoted := func(a account) bool { return a.promoted == side.Other() }
+	if slices.ContainsFunc(o.accounts, owesPromoted) && len(o.checkOutcome(outcome{promoted, side.Other()})) == 0 {
+		o.pass.wasPromoted = side.Other()
+	}
 	// A failover does not wait for a table that cannot say whether a command has come.
 	unaware := func(a account) bool { return views[1].dead(side.Other()) && len(views[1].checkFailover(a, side)) == 0 }
 	if o.pass.unstored && share == 100 && slices.ContainsFunc(o.pass.unaware, unaware) {
@@ -248,7 +252,7 @@ func (v view) checkStepBack(a account, side Side, share int) Breaches {
 // checkFailover is the table of rule 4, for a side whose opposite is dead.
 func (v view) checkFailover(a account, side Side) Breaches {
 	from, o := side.Other(), v.o
-	down, carries := v.healthy(from) == 0, v.carries(side) >= 100
+	down, carries := v.healthy(from) == 0 || !v.live(), v.carries(side) >= 100
 	idle := v.share(side) == 0 && (!v.Weighted() || v.ours.Share(v.GroupsOf(side)...) == 0)
 	if !v.Weighted() && idle && a.aborted != side {
 		carries = true
@@ -295,7 +299,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	if !b.edited() || !told.live() || after.Weight(Green) != told.Weight(Green) {
 		b.ours, b.unconfirmed, b.adopted = after.Rule, append(b.unconfirmed, b.beliefs()...), nil
 	}
-	b.last, b.shiftedAt, b.readBack, b.readBackStored = after, o.now(), false, false
+	b.last, b.lastSeen, b.shiftedAt, b.readBack, b.readBackStored = after, after.Rule, o.now(), false, false
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {
 		b.reads.rule, b.known = &after.Rule, append(b.known, knownWrite{at: o.now()})
 	}
