@@ -108,10 +108,15 @@ func (m *machine) abortOverridesSuspension(b *observe.Balancer) bool {
 }
 
 // isUnearned reports whether an aim has more for a side than we last gave it, which is untried or not fit.
-// That a hand edit has given it even more is no reason to let it keep that much.
+// That a hand edit has given it even more is no reason to let it keep that much. But a side that is ready does
+// not wait for a repair that the other is not fit to take.
 func (m *machine) isUnearned(b *observe.Balancer, aim Aim) bool {
-	return slices.ContainsFunc(lb.Sides[:], func(side lb.Side) bool {
-		return side.Share(aim.Percent) > m.givenShare(b, side) && (side == aim.Untried || b.Side(side).Obstacle != nil)
+	return slices.ContainsFunc(lb.Sides[:], func(name lb.Side) bool {
+		side := b.Side(name)
+		if name.Share(aim.Percent) <= m.givenShare(b, name) {
+			return false
+		}
+		return side.Obstacle != nil || name == aim.Untried && (b.Side(name.Other()).Obstacle == nil || side.Group.Count.Strangers > 0)
 	})
 }
 

@@ -35,6 +35,13 @@ func TestAHandEditEarnsACandidateNothing(t *testing.T) {
 	})
 }
 
+func TestARaiseDoesNotWaitForARepairThatCannotBeMade(t *testing.T) {
+	sketch.Pass(t, "route steps=20,100; blue: ok ok; green: ok ok; $ start; pass; wait 1m; live 0; pass; blue: gone gone; wait 1m; live 65; pass", []sketch.Row{
+		{"a promotion goes ahead", "$ promote", "weight: 100"},
+		{"not onto targets that are not the side's", "green: gone gone new; $ promote", "weight: 65"},
+	})
+}
+
 func TestAHandEditThatEndsAFailoverPartOfTheWayIsLeftThere(t *testing.T) {
 	sketch.Pass(t, "route steps=20!,100; blue: ok ok; green: ok ok; $ start; pass; blue: sick sick; pass; wait 1m; blue: ok ok; pass; live 65; pass", []sketch.Row{
 		{"while the old side has only just come back", "", "weight: 65"},
