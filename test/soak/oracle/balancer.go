@@ -104,8 +104,11 @@ func (b *Balancer) endPass(interrupted bool) {
 			b.views()[1].noteCutOff()
 		}
 		b.Attempted(true)
-		b.readBack = b.readBackStored
 		b.known = slices.DeleteFunc(b.known, func(w knownWrite) bool { return !w.at.Before(b.o.pass.began) })
+	}
+	// The rule alone is no read of the load balancer.
+	if interrupted || b.reads.troubled {
+		b.readBack = b.readBackStored
 	}
 	if b.readBackStored = b.readBack; !interrupted && b.readBack {
 		b.unconfirmed = nil
@@ -221,6 +224,21 @@ func (b *Balancer) HandEdit(edit func()) {
 			b.o.handFed[side] = true
 		}
 	}
+	if !b.readBackStored {
+		b.forgetFailover()
+	}
+}
+
+// forgetFailover adds the accounts without a failover that a hand has undone, before any read had shown it.
+func (b *Balancer) forgetFailover() {
+	accounts := slices.Clone(b.o.accounts)
+	for _, a := range b.o.accounts {
+		if side := a.fellTo[b.index]; side != "" && b.last.Weight(side) < 100 {
+			a.fellTo[b.index] = ""
+			accounts = append(accounts, a)
+		}
+	}
+	b.o.accounts = distinct(accounts)
 }
 
 // beliefs are all that the route may take its weights to be.

@@ -190,18 +190,29 @@ func (o *Oracle) noteRivals() {
 // settleHolds notes what a whole pass shows of the sides' versions.
 func (o *Oracle) settleHolds() {
 	o.unseen = ""
-	for side, version := range o.reinstated {
-		pools := map[string]bool{}
-		for _, b := range o.balancers {
-			for address := range (view{b, b.last}).targetsOf(side) {
-				pools[o.instances[address].Pool] = true
-			}
-		}
-		if pools[version] && !pools[o.holds[side]] {
+	for _, side := range sides {
+		pools := o.poolsIn(side)
+		if version, reinstated := o.reinstated[side]; reinstated && pools[version] && !pools[o.holds[side]] {
 			o.holds[side] = version // the abort undid no promotion after all
 			delete(o.reinstated, side)
 		}
+		for _, version := range o.waiting() {
+			if pools[version] && len(pools) == 1 && o.idle(side) {
+				o.place(version, side) // it has its side back, where its targets still were
+			}
+		}
 	}
+}
+
+// poolsIn lists the pools that a side's targets are from.
+func (o *Oracle) poolsIn(side Side) map[string]bool {
+	pools := map[string]bool{}
+	for _, b := range o.balancers {
+		for address := range (view{b, b.last}).targetsOf(side) {
+			pools[o.instances[address].Pool] = true
+		}
+	}
+	return pools
 }
 
 // fresh reports whether a side has, or could be given, something that rollout.auto would release.

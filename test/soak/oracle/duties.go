@@ -177,7 +177,7 @@ func (v view) checkTargets() (found Breaches) {
 		if o.terms.OneSided {
 			side = Green
 		}
-		steady := v.Weighted() && v.Rule.Share(name) > 0 && v.ours.Share(name) > 0 && len(v.GroupsOf(side)) == 1 || !v.Weighted() && o.terms.OneSided
+		steady := v.Weighted() && v.Rule.Share(name) > 0 && v.surelyGave(name) && len(v.GroupsOf(side)) == 1 || !v.Weighted() && o.terms.OneSided
 		if !steady || !o.feeds(side) || o.suspended || o.retagging || o.contested[side] {
 			continue
 		}

@@ -76,7 +76,10 @@ func (o *Oracle) alarmSeen() bool { return o.alarm && o.pass.readAlarm }
 
 // goesOn reports whether a release to a side may be running, neither paused nor suspended.
 func (o *Oracle) goesOn(side Side) bool {
-	return !o.suspended && slices.ContainsFunc(o.accounts, func(a account) bool { return a.releasing(side) && !a.release.paused })
+	return !o.suspended && slices.ContainsFunc(o.accounts, func(a account) bool {
+		mayHaveBegun := a.release.phase == pending && o.pass.running
+		return (a.releasing(side) || mayHaveBegun) && !a.release.paused
+	})
 }
 
 func (o *Oracle) forgetHolds(side Side) {
@@ -239,7 +242,6 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 	if a.undoesNext && a.goingBack {
 		next = append(next, a.goBack(a.base.Other()))
 	}
-	next = append(next, o.undoneFailovers(a)...)
 	switch a.release.phase {
 	case none:
 		for _, side := range sides {
@@ -279,18 +281,6 @@ func (o *Oracle) failovers(a account, s situation) (next []account) {
 	if to := a.release.to; a.release.phase == none && to != "" && slices.Contains(a.fellTo[:], to.Other()) {
 		a.release = release{}
 		next = append(next, a)
-	}
-	return next
-}
-
-// undoneFailovers are the accounts without a failover that a hand edit undid before any read had shown it.
-func (o *Oracle) undoneFailovers(a account) (next []account) {
-	for _, b := range o.balancers {
-		if side := a.fellTo[b.index]; side != "" && b.Weighted() && b.edited() && !b.readBackStored && b.last.Weight(side) < 100 {
-			undone := a
-			undone.fellTo[b.index] = ""
-			next = append(next, undone)
-		}
 	}
 	return next
 }
