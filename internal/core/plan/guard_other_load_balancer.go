@@ -30,7 +30,12 @@ func (s *situation) canFollow(other *observe.Balancer) bool {
 	if !other.Writable() || other.Doubt != "" {
 		return false
 	}
-	return !slices.ContainsFunc(s.gaining(), func(name lb.Side) bool {
+	gaining := s.gaining()
+	if other.Unrouted() {
+		// Its rule gets traffic only once every side that is due some is fit.
+		gaining = slices.DeleteFunc([]lb.Side{lb.Green, lb.Blue}, func(name lb.Side) bool { return name.Share(s.aim.Percent) == 0 })
+	}
+	return !slices.ContainsFunc(gaining, func(name lb.Side) bool {
 		side := other.Side(name)
 		isThere := other.Share(name) >= name.Share(s.aim.Percent) && !side.Dead
 		isShadowed := s.aim.Cause == rollout.ByRelease && other.ShadowedBy() != ""

@@ -20,6 +20,8 @@ func TestARaiseWaitsForEveryLoadBalancer(t *testing.T) {
 			"second sent shift blue=70 green=30; $ weight 50", "writes: none"},
 		{"so does one on which no release can move",
 			"$ weight 0; pass; route steps=10,100; second rule is shadowed; $ start", "writes: none"},
+		{"so does one whose rule is parked until the other side is fit",
+			"second forward parked blue=100 green=0; second blue: starting starting; $ weight 50", "writes: none"},
 		{"one that is already there holds nothing",
 			"$ weight 50; second wrote shift blue=50 green=50; second live 50", "writes: first shift blue=50 green=50"},
 		{"targets do not wait",
