@@ -54,7 +54,8 @@ func (w *world) rest() {
 		kept = append(kept, s)
 	}
 	// A release may start by itself, and under stickiness a side comes back into the forward action.
-	for end := w.now().Add(patience); w.sound() && !w.quietFor(2*time.Minute); {
+	quiet := max(2*time.Minute, w.services[0].terms().Settle+time.Minute)
+	for end := w.now().Add(patience); w.sound() && !w.quietFor(quiet); {
 		if w.now().After(end) {
 			kept[0].breach(9, "or its neighbour keeps being written to")
 		}

@@ -67,11 +67,13 @@ func (a account) store(weight int) account {
 
 // goBack sends all traffic to a side, as an abort does.
 func (a account) goBack(to Side) account {
-	// A repeated abort takes nothing from what has come to the other side since.
+	// A repeated abort takes nothing from what has come to the other side since, and ends no failover.
+	fellTo := a.fellTo
 	if !a.goingBack || a.base != to {
-		a.aborted = to.Other()
+		a.aborted, fellTo = to.Other(), [2]Side{}
 	}
 	a = a.store(to.Share(100))
+	a.fellTo = fellTo
 	a.goingBack, a.base, a.rolledBack, a.release = true, to, to.Other(), release{}
 	return a
 }
@@ -249,6 +251,9 @@ func (a account) settled() account {
 // undone too, if its old version can have its side back.
 func (o *Oracle) abort(a account, sent time.Time) []account {
 	next := a.abort()
+	if a.goingBack && a.release.phase == none && o.mayBeReplaced(a.base) && !o.serves(a.base) && o.churned {
+		next = append(next, a.goBack(a.base.Other())) // it had no way back, and what it aborted may have been replaced
+	}
 	if sent.Before(o.promotedAt) {
 		for _, stranded := range slices.Clone(next) {
 			undoing := stranded

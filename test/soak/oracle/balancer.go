@@ -29,8 +29,8 @@ type Balancer struct {
 	unconfirmed []Rule
 	// adopted are the hand edits since then that the route may have taken for its own weight.
 	adopted []Rule
-	// attemptedAt is when a write to the rule last failed.
-	attemptedAt time.Time
+	// attemptedAt is when a write to the rule last failed, and landedAt when one last took effect all the same.
+	attemptedAt, landedAt time.Time
 	// wroteAt is when the route last wrote, shiftedAt when it wrote the rule, and editedAt when a hand did anything.
 	wroteAt, shiftedAt, editedAt time.Time
 	// lostAt is when each group last lost its traffic.
@@ -141,10 +141,11 @@ func (b *Balancer) ShownRule(age time.Duration) {
 	}
 	shown := b.ruleAsOf(asOf)
 	// A hand edit that comes soon after the route's own write is taken for a lagging read.
-	for _, w := range b.known {
-		if w.group == "" && b.edited() {
-			shown = b.ours
-		}
+	acknowledged := slices.ContainsFunc(b.known, func(w knownWrite) bool { return w.group == "" })
+	// So may one after a write that failed, and that a read then showed to have landed.
+	landed := b.o.now().Sub(b.landedAt) < staleWindow && b.editedAt.After(b.landedAt)
+	if b.edited() && (acknowledged || landed) {
+		shown = b.ours
 	}
 	b.reads.earlier, b.reads.rule, b.lastSeen = b.reads.rule, &shown, shown
 }

@@ -115,10 +115,10 @@ func (o *Oracle) MayBePaused() bool {
 func (o *Oracle) noteSwap() {
 	for _, side := range sides {
 		listed := o.members(side, instance.isListed)
-		if o.terms.ByVersion || len(listed) == 0 || o.inTransit(side) {
+		if o.terms.ByVersion || len(listed) == 0 {
 			continue
 		}
-		if !slices.ContainsFunc(o.judged[side], func(address string) bool { return slices.Contains(listed, address) }) {
+		if !o.inTransit(side) && !slices.ContainsFunc(o.judged[side], func(address string) bool { return slices.Contains(listed, address) }) {
 			o.restart(side)
 		}
 		if !slices.ContainsFunc(o.accounts, func(a account) bool { return a.releasing(side) }) ||

@@ -134,8 +134,8 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 	switch {
 	case len(found) == 0 || share < 100:
 		return why, found
-	case a.fellTo[v.index] == side && v.lagging():
-		return failover, nil // it may have been written already, and can be repeated
+	case a.fellTo[v.index] == side && (v.lagging() || v.edited() && v.healthy(side.Other()) == 0):
+		return failover, nil // it can be repeated where a read may lag, or a hand has gone back to the side that is down
 	case !v.dead(side.Other()):
 		return why, found
 	}
@@ -302,6 +302,8 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	b.last, b.lastSeen, b.shiftedAt, b.readBack, b.readBackStored = after, after.Rule, o.now(), false, false
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {
 		b.reads.rule, b.known = &after.Rule, append(b.known, knownWrite{at: o.now()})
+	} else {
+		b.landedAt = o.now()
 	}
 }
 
