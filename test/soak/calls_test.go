@@ -89,7 +89,9 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 	case err != nil || response.StatusCode != http.StatusOK:
 		// Of the writes, only one that a shift depends on excuses the pass from an abort or a failover.
 		vital := !l.Weighted() || strings.HasSuffix(c.action, "Rule") || c.action == "ModifyListener" || c.action == "AddTags"
-		if injected := fault != (elbsim.Fault{Stale: fault.Stale}); !c.write && injected || c.write && vital {
+		// A stale read of a new group fails, and the load balancer cannot be read without it.
+		lacksGroup := fault.Stale > 0 && (c.action == "DescribeTargetGroups" || c.action == "DescribeTargetHealth")
+		if injected := fault != (elbsim.Fault{Stale: fault.Stale}); lacksGroup || !c.write && injected || c.write && vital {
 			l.Troubled()
 		}
 		l.Flawed()

@@ -299,3 +299,15 @@ func TestAGroupThatALaggingSearchMissedIsFoundOnceReadsHaveCaughtUp(t *testing.T
 	w.wake()
 	assert.NotContains(t, w.calls(), "DescribeTargetGroups")
 }
+
+func TestAGroupThatOnlyTheRuleShowsYetIsNotCalledSomeoneElses(t *testing.T) {
+	w := newALB(t)
+	w.useRule()
+	w.clock.Advance(time.Minute)
+	w.converge()
+	w.shift(split(w.wake(), 10))
+
+	w.fail("DescribeTargetGroups", elbsim.Fault{Stale: 9 * time.Second})
+	_, err := w.cloud.Open(w.route, w.listed(), w.owner, nil).Read(t.Context(), w.req)
+	assert.ErrorIs(t, err, lb.ErrNotYet)
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"golang.org/x/sync/errgroup"
 
+	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
@@ -55,6 +56,12 @@ func (s *session) find(ctx context.Context) (*state, error) {
 		return nil, err
 	}
 
+	unlisted, err := s.findUnlisted(ctx, st, listed)
+	if err != nil {
+		return nil, err
+	}
+	listed = append(listed, unlisted...)
+
 	candidates := s.spec.candidates(listed, st, s.live)
 	var untagged []*tagged
 	for _, g := range candidates {
@@ -71,6 +78,24 @@ func (s *session) find(ctx context.Context) (*state, error) {
 		g.stale = partAttributes | partHealth
 	}
 	return st, s.refresh(ctx, st, true)
+}
+
+// findUnlisted looks up the groups that the rule forwards to and the list lacks. They exist, so the list lags.
+func (s *session) findUnlisted(ctx context.Context, st *state, listed []types.TargetGroup) (found []types.TargetGroup, err error) {
+	for _, g := range st.Rule.actions.groups() {
+		if slices.ContainsFunc(listed, func(live types.TargetGroup) bool { return aws.ToString(live.TargetGroupArn) == g.arn }) {
+			continue
+		}
+		live, err := s.api.lookUpGroup(ctx, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: []string{g.arn}})
+		if err != nil {
+			return nil, err
+		}
+		if len(live) == 0 {
+			return nil, fmt.Errorf("%w: AWS shows target group %s in the rule, and not among the groups; a later pass goes on", lb.ErrNotYet, nameInARN(g.arn))
+		}
+		found = append(found, live...)
+	}
+	return found, nil
 }
 
 // isMisplaced reports whether an ARN of another account counts as missing. For a route that is leaving
