@@ -135,6 +135,18 @@ func TestAMessageSentBeforeAnAbortDoesNotUndoIt(t *testing.T) {
 		w.Run(settled)
 		require.Zero(t, w.weight(), w.told())
 	})
+	t.Run("nor after an older abort has arrived", func(t *testing.T) {
+		w := canary(t, "rollout: {steps: [{weight: 50, hold: 10m}], checks: [{type: alarm, names: [errors]}]}")
+		w.AWS.SetAlarm(elbsim.Alarm{Name: "errors", State: "OK"})
+		w.do(rollout.Start)
+		w.Run(time.Minute)
+		late(w, `"action": "abort"`)
+		late(w, `"action": "weight", "green_weight": 100`)
+		w.AWS.SetAlarm(elbsim.Alarm{Name: "errors", State: "ALARM"})
+		w.reach(1, rollout.RolledBack)
+		w.Run(settled)
+		require.Zero(t, w.weight(), w.told())
+	})
 }
 
 func TestARepeatedAbortStillEndsTheStuckAlert(t *testing.T) {

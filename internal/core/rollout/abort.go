@@ -53,6 +53,7 @@ const clockSlack = 5 * time.Second
 // abortAsked takes in an abort command, which works from every state and is never too late (rule 10).
 func (m *machine) abortAsked(cmd Command) error {
 	r, reason := m.Release, cmp.Or(cmd.Reason, "aborted by "+cmd.By)
+	earlier := *cmp.Or(m.Abort, &Rollback{})
 	switch isCopy := cmd.Reason != "" && cmd.Release != 0; {
 	case m.overtook(cmd):
 		m.abortOvertaken(reason, cmd.By)
@@ -72,6 +73,8 @@ func (m *machine) abortAsked(cmd Command) error {
 	if age := m.now.Sub(cmd.At); age >= 0 && (cmd.Queued || age < clockSlack) {
 		m.Abort.At = cmd.At
 	}
+	// Messages from before the earlier abort have been ignored, so older ones must not count now.
+	m.Abort.At = slices.MaxFunc([]time.Time{m.Abort.At, earlier.At}, time.Time.Compare)
 	return nil
 }
 

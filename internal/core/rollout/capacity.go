@@ -14,8 +14,9 @@ import (
 // highLoad is the multiple of the baseline above which a target's load is warned of.
 const highLoad = 2
 
-// trackBaselines keeps each baseline at the size of the serving side, until a release begins. It does not
-// fall with instances that turn critical, or that a new version takes the place of.
+// trackBaselines keeps each baseline at the size of the serving side, until a release begins. It then only
+// rises, while that side has all the traffic. It does not fall with instances that turn critical, or that a new
+// version takes the place of.
 func (m *machine) trackBaselines() {
 	serving := m.Serving()
 	if !m.route.HasBlue() {
@@ -24,14 +25,15 @@ func (m *machine) trackBaselines() {
 	newVersion := (m.route.Rollout != nil || m.route.Consul.VersionMeta != "") && m.Role(serving.Other()) != Previous
 	for _, b := range m.facts.Balancers {
 		baseline, side := m.Balancers[b.Key].Baseline, b.Side(serving).Group
-		if side == nil || m.Release.Begun() && baseline > 0 {
+		frozen := m.Release.Begun() && baseline > 0
+		if side == nil || frozen && m.givenShare(b, serving) < 100 {
 			continue
 		}
 		fleet := size(side)
 		if newVersion {
 			fleet += size(b.Side(serving.Other()).Group)
 		}
-		if b.Doubt == "" {
+		if b.Doubt == "" && !frozen {
 			// Targets that are kept in, although they have left Consul, still carry the traffic.
 			baseline = min(baseline, max(fleet, side.Count.Healthy))
 		}

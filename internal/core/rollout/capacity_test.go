@@ -31,6 +31,8 @@ func TestAReleasesWeightFollowsCapacity(t *testing.T) {
 			"green: ok*5 sick*5 maint/out*9", "weight: 20"},
 		{"the baseline is from before the release",
 			"green: ok*2; pass; blue: ok*20", "weight: 16"},
+		{"but it rises until the first traffic",
+			"green: starting*2; pass; blue: ok*100; pass; green: ok*2", "weight: 8"},
 		{"max_load sets the limit",
 			"route max_load=5; green: ok*2", "weight: 20"},
 		{"0 turns it off",
