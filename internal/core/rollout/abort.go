@@ -217,11 +217,16 @@ func (m *machine) followAbort() {
 
 func (m *machine) landedOn(b *observe.Balancer) bool {
 	side := b.Side(m.Abort.From)
-	mayStillServe := side.Reachable || b.Doubt != "" && b.ServesStrangers()
+	mayStillServe := side.Reachable || b.Doubt != "" && b.ServesStrangers() || m.hasOnlyStrangers(b)
 	if f := m.Balancers[b.Key].Failover; f != nil && f.To == m.Abort.From && !m.Suspended {
 		return false // whatever this read shows, the traffic is about to go there again
 	}
 	return b.View != nil && b.Confirmed && !mayStillServe && m.Abort.Restore == "" && m.whyStranded(b) == ""
+}
+
+// hasOnlyStrangers reports whether targets that may be the aborted side's serve, and none of the other side's.
+func (m *machine) hasOnlyStrangers(b *observe.Balancer) bool {
+	return b.Doubt == "" && b.ServesStrangers() && b.Side(m.Abort.From.Other()).Group.Count.Healthy == 0
 }
 
 // whyStranded says why a load balancer cannot take the traffic back, or is empty. Health checks that are
@@ -237,10 +242,10 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return "its instances have been retagged as blue's; take them out of Consul, or release a fix"
 	case len(from.UsedBy) > 0 && (from.Group == nil || from.Group.Count.Members > 0):
 		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())
-	case !from.Reachable:
+	case !from.Reachable && !m.hasOnlyStrangers(b):
 	case len(b.Conflicts)+len(b.View.Refusals) > 0:
 		return "nothing may be written: " + slices.Concat(b.Conflicts, b.View.Refusals)[0]
-	case from.Sent && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
+	case (from.Sent || m.hasOnlyStrangers(b)) && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
 		return fmt.Sprintf("%s is not fit: %s. It takes the traffic as soon as it is", m.Name(a.From.Other()), back.Obstacle.Why)
 	}
 	return ""

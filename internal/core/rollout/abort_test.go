@@ -97,3 +97,11 @@ func TestAnAbortWithNowhereToGoLeavesASuspendedRouteAlone(t *testing.T) {
 		{"so a hand can take traffic from the aborted side", "$ suspend; live 65", "abort: stranded; writes: none; weight: 65"},
 	})
 }
+
+func TestWithoutWeightsAnAbortHasNotLandedWhileOnlyUnknownTargetsServe(t *testing.T) {
+	sketch.Pass(t, "route no_weights green_weight=100; green: gone new; $ abort", []sketch.Row{
+		{"it waits for the other side's health checks", "blue: new new", "abort: returning"},
+		{"and has landed once they pass", "blue: new new; pass; healthy", "abort: landed"},
+		{"with no instance there, it has no way back", "blue: critical/out", "abort: stranded"},
+	})
+}

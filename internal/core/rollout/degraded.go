@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"canarysync/internal/core/event"
@@ -49,6 +50,9 @@ func (m *machine) startingUp(b *observe.Balancer) bool {
 	decided := m.Balancers[b.Key]
 	if b.Weighted() && decided.Weight == nil {
 		return true
+	}
+	if b.Weighted() && slices.ContainsFunc(b.Groups, func(g *observe.Group) bool { return !g.Reachable && g.HadTraffic && g.Count.Healthy > 0 }) {
+		return false // it has had a side that worked
 	}
 	checking, failing := decided.Weight == nil, false
 	for _, name := range lb.Sides {

@@ -25,6 +25,8 @@ func TestASideWithTrafficThatCannotServeItIsDegraded(t *testing.T) {
 		{"nor one that the same pass fails over from", "green: ok ok; $ weight 30; pass; green: sick sick", "notified: failover"},
 	})
 	sketch.Pass(t, "", []sketch.Row{
+		{"a hand edit away from the only side that has ever worked is",
+			"route green_weight=100; green: ok ok; pass; blue: new; $ suspend; after 1m; forward blue=100 green=0", "notified: degraded"},
 		{"nor a route that has never been live", "blue: new; rule is missing", "notified: none"},
 		{"without weights, an empty group is", "route no_weights; blue: ok; pass; blue:", "notified: degraded"},
 		{"and so is one that fails before Consul has ever been read",

@@ -129,6 +129,8 @@ func (m *machine) accept(b *observe.Balancer, percent int, by string) {
 	switch failover := before.Failover; {
 	case failover != nil && !failover.Landed && failover.To.Share(percent) == 100:
 		m.landFailover(b)
+	case before.Drift != "" && before.Weight != nil && *before.Weight != percent:
+		m.tellOn(b, event.Repair, "drift", "%s; green is now at %d%%", before.Drift, percent)
 	case before.Drift != "":
 		m.tellOn(b, event.Repair, "drift", "%s; green is back at %d%%", before.Drift, percent)
 	case before.Weight == nil && m.route.HasBlue():

@@ -35,7 +35,7 @@ func (m *machine) followRetag() bool {
 
 // retagAborted follows into blue what is being aborted. That is no promotion, and leaves no way back.
 func (m *machine) retagAborted() {
-	m.Abort.From, m.Abort.LandedOn = lb.Blue, nil
+	m.Abort.From, m.Abort.LandedOn, m.Stored.Percent = lb.Blue, nil, 0
 	m.Sides.Blue = Side{Role: Serving, Version: m.Sides.Green.Version, Instances: m.facts.Consul.Retagged}
 	m.Sides.Green = Side{Role: Empty}
 }

@@ -36,6 +36,8 @@ func TestARetagIsAPromotion(t *testing.T) {
 			"$ start; pass; " + retagged + "$ abort", "abort: stranded; notified: stuck"},
 		{"and that abort is not lost when the instances turn healthy",
 			"$ start; pass; " + retagged + "$ abort; pass; healthy", "abort: stranded; notified: none"},
+		{"nor is one that had no way back already",
+			"$ start; $ promote; pass; after 5m; blue: - - ok ok; pass; $ abort; pass; " + retagged + "healthy; pass", "weight: 0; abort: stranded"},
 		{"until the aborted instances have left blue",
 			"$ start; pass; " + retagged + "$ abort; pass; healthy; pass; green: gone gone", "release: superseded; notified: recovered"},
 	})
