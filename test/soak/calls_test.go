@@ -84,6 +84,9 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 	response, err := c.sim.Transport().RoundTrip(r)
 	if c.write && (err != nil || response.StatusCode != http.StatusOK) {
 		defer l.Attempted(strings.HasSuffix(c.action, "Rule") || c.action == "ModifyListener")
+		if c.action == "DeregisterTargets" {
+			l.AttemptedRemoval()
+		}
 	}
 	switch {
 	case err != nil || response.StatusCode != http.StatusOK:

@@ -27,10 +27,14 @@ type Balancer struct {
 	lastSeen Rule
 	// unconfirmed are what it was before the writes that no whole pass has read back yet.
 	unconfirmed []Rule
+	// cutOff is true if a pass since then may not have stored its writes.
+	cutOff bool
 	// adopted are the hand edits since then that the route may have taken for its own weight.
 	adopted []Rule
 	// attemptedAt is when a write to the rule last failed, and landedAt when one last took effect all the same.
 	attemptedAt, landedAt time.Time
+	// removalFailedAt is when a deregistration last failed.
+	removalFailedAt time.Time
 	// wroteAt is when the route last wrote, shiftedAt when it wrote the rule, and editedAt when a hand did anything.
 	wroteAt, shiftedAt, editedAt time.Time
 	// lostAt is when each group last lost its traffic.
@@ -104,6 +108,7 @@ func (b *Balancer) endPass(interrupted bool) {
 			b.views()[1].noteCutOff()
 		}
 		b.Attempted(true)
+		b.cutOff = true
 		b.known = slices.DeleteFunc(b.known, func(w knownWrite) bool { return !w.at.Before(b.o.pass.began) })
 	}
 	// The rule alone is no read of the load balancer.
@@ -111,7 +116,7 @@ func (b *Balancer) endPass(interrupted bool) {
 		b.readBack = b.readBackStored
 	}
 	if b.readBackStored = b.readBack; !interrupted && b.readBack {
-		b.unconfirmed = nil
+		b.unconfirmed, b.cutOff = nil, false
 	}
 	b.reads = reads{}
 }
@@ -128,6 +133,9 @@ func (b *Balancer) Attempted(toRule bool) {
 		b.shiftedAt, b.attemptedAt = b.o.now(), b.o.now()
 	}
 }
+
+// AttemptedRemoval notes a deregistration that failed.
+func (b *Balancer) AttemptedRemoval() { b.removalFailedAt = b.o.now() }
 
 // ShownRule notes that the pass has read the rule as it was some time ago.
 func (b *Balancer) ShownRule(age time.Duration) {

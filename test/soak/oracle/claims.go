@@ -156,7 +156,7 @@ func (o *Oracle) judgeClaims() {
 		o.judgeClaim(c)
 	}
 	for _, c := range o.pass.claims {
-		if c.At.Before(o.pass.began) || o.pass.overtaken {
+		if c.At.Before(o.pass.began) || o.pass.overtaken || o.deleted {
 			continue
 		}
 		o.rewrite(func(a account) account {

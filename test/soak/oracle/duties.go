@@ -140,7 +140,9 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 	}
 	undone := func(v view) bool { return v.Weight(back) < 100 || v.pins(v.Rule, back.Other()) }
 	// A write that failed may have taken an idle sticky side out of the action, which ends its health checks.
-	mayBeOut := o.terms.Sticky && views[0].Weight(back) == 0 && o.pass.began.Sub(b.attemptedAt) < staleWindow
+	// So does one that may have deregistered its targets.
+	mayBeOut := views[0].Weight(back) == 0 &&
+		(o.terms.Sticky && o.pass.began.Sub(b.attemptedAt) < staleWindow || o.pass.began.Sub(b.removalFailedAt) < staleWindow)
 	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy && !mayBeOut }
 	undoneByHand := b.lagging() && b.edited() && b.ours.Share(views[0].GroupsOf(back)...) == 100
 	due := o.freshAbort && !undoneByHand && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended

@@ -134,6 +134,8 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 	switch {
 	case len(found) == 0 || share < 100:
 		return why, found
+	case a.fellTo[v.index] == side && a.stored != unset && a.release.phase == none && !a.goingBack:
+		return restore, nil // a failover has moved the stored weight for good
 	case a.fellTo[v.index] == side && (v.lagging() || v.edited() && v.healthy(side.Other()) == 0):
 		return failover, nil // it can be repeated where a read may lag, or a hand has gone back to the side that is down
 	case !v.dead(side.Other()):
@@ -217,7 +219,7 @@ func (v view) checkStep(a account, side Side, share int) Breaches {
 	case !v.Weighted():
 	case share > v.carries(side):
 		return breach(11, "%s went to %d%% on %d targets, against a baseline of %d", side, share, v.healthy(side), v.baseline[side.Other()])
-	case 2*v.healthy(side) < len(own):
+	case 2*v.healthy(side) < len(own) && !o.inTransit(side):
 		return breach(11, "%s went to %d%% with %d of its %d instances healthy", side, share, v.healthy(side), len(own))
 	case o.terms.ByVersion && v.Weight(side) == 0 && v.holdsAnotherVersion(side):
 		return breach(2, "%s got its first traffic with targets of an earlier version", side)

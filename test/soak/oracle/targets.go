@@ -145,6 +145,8 @@ func (v view) checkRemoval(name string, side Side, gone []string) (found Breache
 		switch {
 		case o.blind() && !o.certain(address) && (v.Weighted() || own):
 			return breach(1, "%s left %s while Consul could not be read", address, name)
+		case o.contested[side] && targets[address] == Unhealthy && targets.healthy() > 0:
+			// It gets no request, and its side may be another version's by now.
 		case own && i.eligible() && !v.mayBeHandedOn(name, side):
 			found.add(2, "%s left %s, and is eligible", address, name)
 		case targets[address] != Healthy:

@@ -95,7 +95,7 @@ func (v view) coming(side Side, name string) []string {
 // retreated reports whether a side has less than the route gave it, or than it may have taken for its own.
 func (v view) retreated(side Side) bool {
 	below := func(r Rule) bool { return v.below(r, side) }
-	return slices.ContainsFunc(v.beliefs(), below) || v.edited() && slices.ContainsFunc(v.unconfirmed, below)
+	return slices.ContainsFunc(v.beliefs(), below) || (v.edited() || v.cutOff) && slices.ContainsFunc(v.unconfirmed, below)
 }
 
 // surelyRetreated reports whether it has less than all of those.
