@@ -24,6 +24,8 @@ func TestARaiseWaitsForEveryLoadBalancer(t *testing.T) {
 			"second forward parked blue=100 green=0; second blue: starting starting; $ weight 50", "writes: none"},
 		{"one that is already there holds nothing",
 			"$ weight 50; second wrote shift blue=50 green=50; second live 50", "writes: first shift blue=50 green=50"},
+		{"unless it is there by a hand edit, on a side that is not fit",
+			"route min_healthy=2; second green: ok starting; second live 100; $ weight 50", "writes: second shift blue=90 green=10"},
 		{"targets do not wait",
 			"second lb is unreadable; blue: ok ok new", "writes: first register blue b3"},
 		{"an abort acts on each alone",

@@ -36,6 +36,8 @@ type situation struct {
 	*observe.Balancer
 	facts observe.Facts
 	aim   rollout.Aim
+	// aims are those of all the route's load balancers, by key.
+	aims  map[string]rollout.Aim
 	names lb.BySide[string]
 	leave Leave
 	// granted is the green weight that the guards have let this plan set, or nil.
@@ -63,7 +65,7 @@ func (s *situation) strategy() strategy {
 func Make(facts observe.Facts, desired rollout.Desired) Plan {
 	var p Plan
 	for _, b := range facts.Balancers {
-		s := &situation{Balancer: b, facts: facts, aim: desired.Aims[b.Key], names: desired.Names}
+		s := &situation{Balancer: b, facts: facts, aim: desired.Aims[b.Key], aims: desired.Aims, names: desired.Names}
 		p.Balancers = append(p.Balancers, s.stay())
 	}
 	for _, b := range facts.Dropped {
