@@ -94,7 +94,7 @@ func (o *Oracle) inBlue(address string) bool {
 func (o *Oracle) Deregister(address string) {
 	i := o.instances[address]
 	i.listed, o.churned = false, true
-	if !o.hasReadConsul && !slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.Weighted() }) {
+	if !o.hasReadConsul && slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return !b.Weighted() }) {
 		i.Pool = "stranger" // nothing will ever tell the route whose target that was
 	}
 	o.instances[address] = i

@@ -70,6 +70,13 @@ func (o *Oracle) noteMoment() {
 	o.moments = append(o.moments, m)
 }
 
+// noteClear keeps that a side has no traffic, before the pass gives it some.
+func (o *Oracle) noteClear(side Side) {
+	if len(o.checkOutcome(outcome{rolledBack, side})) == 0 {
+		o.pass.wasClear = append(o.pass.wasClear, side)
+	}
+}
+
 // checkOutcome is rule 13, on every load balancer.
 func (o *Oracle) checkOutcome(said outcome) (found Breaches) {
 	for _, b := range o.balancers {

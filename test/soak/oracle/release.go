@@ -277,6 +277,14 @@ func (o *Oracle) failovers(a account, s situation) (next []account) {
 			next = append(next, fallen)
 		}
 	}
+	// A failover ends once the side that it left is asked to have nothing.
+	for i, side := range a.fellTo {
+		if side != "" && a.release.phase != running && o.asked(a) == side.Share(100) {
+			ended := a
+			ended.fellTo[i] = ""
+			next = append(next, ended)
+		}
+	}
 	// A failover from a promotion makes the version before it the serving one.
 	if to := a.release.to; a.release.phase == none && to != "" && slices.Contains(a.fellTo[:], to.Other()) {
 		a.release = release{}

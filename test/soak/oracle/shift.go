@@ -21,8 +21,12 @@ func (b *Balancer) shifted(views [2]view, after Picture, acknowledged bool) {
 	if !o.deleted {
 		o.Found = append(o.Found, either(views, func(v view) Breaches { return v.checkRule(after.Rule) })...)
 		for _, side := range sides {
-			if share := after.Weight(side); !o.terms.OneSided && gains(views[0], side, share) && gains(views[1], side, share) {
+			switch share := after.Weight(side); {
+			case o.terms.OneSided || !gains(views[1], side, share):
+			case gains(views[0], side, share):
 				b.judgeGain(views, side, share, after.Rule)
+			default:
+				o.noteClear(side)
 			}
 		}
 	}
@@ -68,9 +72,7 @@ func (v view) checkRule(after Rule) (found Breaches) {
 func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 	o := b.o
 	o.advance()
-	if len(o.checkOutcome(outcome{rolledBack, side})) == 0 {
-		o.pass.wasClear = append(o.pass.wasClear, side)
-	}
+	o.noteClear(side)
 	owesPromoted := func(a account) bool { return a.promoted == side.Other() }
 	if slices.ContainsFunc(o.accounts, owesPromoted) && len(o.checkOutcome(outcome{promoted, side.Other()})) == 0 {
 		o.pass.wasPromoted = side.Other()
