@@ -150,7 +150,7 @@ func (b *Balancer) ShownRule(age time.Duration) {
 	shown := b.ruleAsOf(asOf)
 	// A hand edit that comes soon after the route's own write is taken for a lagging read.
 	acknowledged := slices.ContainsFunc(b.known, func(w knownWrite) bool { return w.group == "" })
-	// So may one after a write that failed, and that a read then showed to have landed.
+	// So may one after a write that failed, and took effect all the same.
 	landed := b.o.now().Sub(b.landedAt) < staleWindow && b.editedAt.After(b.landedAt)
 	if b.edited() && (acknowledged || landed) {
 		shown = b.ours
