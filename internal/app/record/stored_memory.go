@@ -44,6 +44,7 @@ type storedWrite struct {
 	Forward  storedForward `json:"forward,omitzero"`
 	Before   storedForward `json:"before,omitzero"`
 	Landed   bool          `json:"landed,omitempty"`
+	Shown    bool          `json:"shown,omitempty"`
 }
 
 type storedForward struct {
@@ -64,7 +65,7 @@ func storeMemory(m observe.Memory, targets *targetWriter) storedMemory {
 		Writes: each(m.Writes, func(w observe.Write) storedWrite {
 			return storedWrite{
 				Number: w.Number, At: w.At, Verb: w.Verb, Resource: w.Resource, Targets: targets.write(w.Targets),
-				Forward: storeForward(w.Forward), Before: storeForward(w.Before), Landed: w.Landed,
+				Forward: storeForward(w.Forward), Before: storeForward(w.Before), Landed: w.Landed, Shown: w.Shown,
 			}
 		}),
 	}
@@ -77,7 +78,7 @@ func (s storedMemory) load(targets *targetReader) observe.Memory {
 		Writes: each(s.Writes, func(w storedWrite) observe.Write {
 			return observe.Write{
 				Number: w.Number, At: w.At, Verb: w.Verb, Resource: w.Resource, Targets: targets.read(w.Targets),
-				Forward: w.Forward.load(), Before: w.Before.load(), Landed: w.Landed,
+				Forward: w.Forward.load(), Before: w.Before.load(), Landed: w.Landed, Shown: w.Shown,
 			}
 		}),
 	}

@@ -161,7 +161,7 @@ func (r *reader) overlay() {
 	if view.Rule != nil && view.Rule.Exists() {
 		shown = view.Rule.Forward
 	}
-	noteLanded(r.writes, shown)
+	noteShown(r.writes, shown)
 	r.forward = overlayForward(shown, r.writes)
 	r.Forward, r.Confirmed, r.Behind = r.forward.likely, r.forward.confirmed(), r.forward.behind
 	r.Ours = slices.ContainsFunc(inEffect(shiftsAmong(r.read.Memory.Writes)), func(w Write) bool { return w.Forward.Equal(shown) })

@@ -25,9 +25,9 @@ func (f forwardFact) maySend(group string) bool {
 	return slices.ContainsFunc(f.possible, func(one lb.Forward) bool { return one.Sends(group) })
 }
 
-// noteLanded marks a shift whose outcome was unknown as landed, if the read shows it and cannot be
-// showing something earlier that looked the same.
-func noteLanded(writes []Write, read lb.Forward) {
+// noteShown marks a shift whose outcome is unknown, if the read shows it and no recent shift has replaced
+// something that looked the same.
+func noteShown(writes []Write, read lb.Forward) {
 	ambiguous := false
 	for i := range writes {
 		w := &writes[i]
@@ -35,7 +35,7 @@ func noteLanded(writes []Write, read lb.Forward) {
 			continue
 		}
 		ambiguous = ambiguous || w.Before.Equal(read)
-		w.Landed = w.Landed || !ambiguous && w.Forward.Equal(read)
+		w.Shown = w.Shown || !w.Landed && !ambiguous && w.Forward.Equal(read)
 	}
 }
 

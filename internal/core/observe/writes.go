@@ -19,9 +19,12 @@ type Write struct {
 	Targets  []lb.Target
 	// Forward is what a shift writes, and Before what it replaces.
 	Forward, Before lb.Forward
-	// Landed is true once the load balancer has accepted the write, or a read has shown it. Until then
-	// it may or may not have taken effect, even if its call failed.
+	// Landed is true once the load balancer has accepted the write. Otherwise it may or may not have
+	// taken effect, even if its call failed.
 	Landed bool
+	// Shown is true once a read has shown a shift. That is less sure, since the read may be from before
+	// a hand edit that the shift was to undo.
+	Shown bool
 }
 
 // Sending returns the memory with an op among its recent writes, and the op's number. before is the
@@ -78,11 +81,11 @@ func shiftsAmong(writes []Write) []Write {
 	return slices.DeleteFunc(slices.Clone(writes), func(w Write) bool { return w.Verb != lb.Shift })
 }
 
-// inEffect returns the shifts of which one has had the last word: the last that is known to have landed,
-// and all after it.
+// inEffect returns the shifts of which one has had the last word: the last that has landed or been
+// shown, and all after it.
 func inEffect(shifts []Write) []Write {
 	for i, w := range slices.Backward(shifts) {
-		if w.Landed {
+		if w.Landed || w.Shown {
 			return shifts[i:]
 		}
 	}

@@ -24,6 +24,8 @@ func TestOnlyGoingBackRestsOnAnUnconfirmedFact(t *testing.T) {
 			"$ abort; sent shift blue=100 green=0", "writes: urgent shift blue=100 green=0"},
 		{"or if the read shows what no write of ours explains",
 			"$ abort; wrote shift blue=100 green=0; live 50", "writes: urgent shift blue=100 green=0"},
+		{"or if the read that showed it was from before the hand edit that it was to undo",
+			"$ abort; pass; wait 1m; live 65; look; sent shift blue=100 green=0; live 0; look; live 65", "writes: urgent shift blue=100 green=0"},
 		{"but not for a read that is only behind",
 			"$ abort; wrote shift blue=100 green=0", "writes: none; abort: returning"},
 		{"a failover does not wait",
