@@ -114,7 +114,8 @@ func (m *machine) failoverIsOver(b *observe.Balancer, f Failover) bool {
 	case m.staysMoved():
 		return false
 	}
-	return m.fitForSettle(b, f.To.Other())
+	// A raise waits for every load balancer (rule 8), and the side may relapse here in the meantime.
+	return m.fitForSettle(b, f.To.Other()) && m.facts.All(func(other *observe.Balancer) bool { return !other.Side(f.To.Other()).Dead })
 }
 
 func (m *machine) fitForSettle(b *observe.Balancer, side lb.Side) bool {
@@ -167,7 +168,7 @@ func (m *machine) deadSideNotices(b *observe.Balancer) (notices []notice.Notice)
 		side := b.Side(name)
 		if why := m.whyNoFailover(b, name); side.Dead && side.Sent && why != "" {
 			unfit := side.Group.Unfit(m.facts.Limits.MinHealthy)
-			notices = append(notices, notice.New(unfit.Level, notice.NoFailover, "%s has %s, and keeps its traffic because %s: %s", m.Name(name), side.Group.Symptoms(), why, unfit.Why))
+			notices = append(notices, notice.New(unfit.Level, notice.NoFailover, "%s is dead: %s. It keeps its traffic because %s", m.Name(name), unfit.Why, why))
 		}
 	}
 	return notices
@@ -183,6 +184,8 @@ func (m *machine) failoverNotices(b *observe.Balancer) (notices []notice.Notice)
 	switch {
 	case m.staysMoved():
 		return append(notices, notice.New(notice.Blocked, notice.FailedOver, "%s failed over to %s and stays at 0%%; give it a weight again once it is mended", left, m.Name(f.To)))
+	case m.fitForSettle(b, f.To.Other()):
+		return append(notices, notice.New(notice.Stalled, notice.FailedOver, "%s is fit again after a failover, and gets its weight back once every other load balancer can follow; see their notices", left))
 	case fitSince.IsZero():
 		return append(notices, notice.New(notice.Stalled, notice.FailedOver, "%s failed over to %s; it gets its weight back once it has been fit for %s", left, m.Name(f.To), b.Settle))
 	}

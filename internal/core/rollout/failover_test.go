@@ -86,6 +86,11 @@ func TestAfterAFailover(t *testing.T) {
 	sketch.Pass(t, "route two_balancers; blue: ok ok; green: ok ok; $ weight 30; pass; second green: sick sick", []sketch.Row{
 		{"only the load balancer on which the side died has moved", "", "first weight: 30; second weight: 0; level failed_over: blocked"},
 	})
+	const backOnOne = "pass; green: sick sick; pass; second green: ok ok; pass; after 2m; "
+	sketch.Pass(t, "route two_balancers green_weight=30; blue: ok ok; green: ok ok", []sketch.Row{
+		{"a side that is still dead on one load balancer gets no weight on the other", backOnOne, "second weight: 0; says: every other load balancer"},
+		{"and a relapse there restarts the wait", backOnOne + "second green: sick sick; pass; green: ok ok; pass; wait 1m", "second weight: 0"},
+	})
 }
 
 func TestAFailoverOpensNoGate(t *testing.T) {
