@@ -48,8 +48,11 @@ func (r *reader) observeTwoSides(whole *Group) {
 		side.Planned = r.heldAgainst(whole, name, members, *wanted.Of(name))
 		for i := range side.Planned.Targets {
 			t := &side.Planned.Targets[i]
-			t.OtherSide = others[t.Target] && !own[t.Target]
+			if others[t.Target] && !own[t.Target] {
+				t.OtherSide, t.Defunct = true, false
+			}
 		}
+		side.Planned.count()
 		part := *whole
 		part.Members = slices.DeleteFunc(slices.Clone(whole.Members), func(m lb.Member) bool { return !own[m.Target] })
 		side.Group = r.heldAgainst(&part, name, slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !own[m.Target] }), *wanted.Of(name))

@@ -49,7 +49,7 @@ type Target struct {
 	Doubted bool
 	// OtherSide is true for a target of the other side, where both share one group.
 	OtherSide bool
-	// Defunct is true for a member that fails its health check, and that Consul lists on no side and as no version.
+	// Defunct is true for a member of the side that fails its health check, and that Consul lists nowhere.
 	Defunct bool
 	// Unconfirmed is true where a write that adds or removes it may or may not have landed.
 	Unconfirmed bool
@@ -78,6 +78,8 @@ type Count struct {
 	Ready, Starting, Sick, Missing, NoRoom int
 	// Critical are the members that Consul calls so, and Strangers those that it does not list.
 	Critical, Strangers int
+	// OutOfSight are the side's healthy members that Consul cannot be asked about (rule 1).
+	OutOfSight int
 }
 
 func (c *Count) add(t Target) {
@@ -104,6 +106,9 @@ func (c *Count) addMember(t Target) {
 		c.Initial++
 	case t.Health == lb.Unhealthy:
 		c.Unhealthy++
+	}
+	if t.Health.Serves() && t.Doubted && !t.Wanted() && !t.OtherSide {
+		c.OutOfSight++
 	}
 	switch t.Standing {
 	case catalog.Failing:

@@ -16,7 +16,7 @@ func minHealthy(s *situation, proposed []write) ([]write, []withheld) {
 	removed := map[string]int{}
 	return withhold(proposed, func(w write) *reason {
 		// The address of a target that is gone and unhealthy may be given to something else.
-		if w.Verb != lb.Deregister || goneAndUnhealthy(w.target) {
+		if w.Verb != lb.Deregister || w.target.Defunct {
 			return nil
 		}
 		if used, until := s.inUse(w.group); used && s.isNeeded(w, w.group.Count.Healthy-removed[w.Resource]) {

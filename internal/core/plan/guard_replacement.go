@@ -14,9 +14,6 @@ func replacement(s *situation, proposed []write) ([]write, []withheld) {
 			return nil
 		}
 		g := w.group
-		if g.Reachable && s.awaitsNewcomers(g) {
-			return &reason{level: notice.Waiting, code: notice.Replacement, why: "they alone answer the requests that still reach the group, and go once those have stopped"}
-		}
 		spare := g.Count.Healthy - s.expected(g)
 		if removed[g.Key] < max(spare, quotaTurn(g)) || w.target.Standing == catalog.InMaintenance || s.isLeftover(w) {
 			removed[g.Key]++
@@ -36,21 +33,11 @@ func replacement(s *situation, proposed []write) ([]write, []withheld) {
 // are sick: then the check or the new version is at fault, and the targets that work had better stay.
 func (s *situation) expected(g *observe.Group) int {
 	c := g.Count
-	cuttingBack := !s.Weighted() && s.rescuing()
-	if 2*c.Sick > c.Eligible && !cuttingBack {
-		return c.Eligible + outOfSight(g)
+	instances := c.Ready + c.Starting + c.Missing + c.NoRoom
+	if cuttingBack := !s.Weighted() && s.rescuing(); 2*c.Sick > c.Eligible && !cuttingBack {
+		instances = c.Eligible
 	}
-	return c.Ready + c.Starting + c.Missing + c.NoRoom + outOfSight(g)
-}
-
-// outOfSight counts the side's healthy targets that Consul cannot be asked about. They are not spare (rule 1).
-func outOfSight(g *observe.Group) (n int) {
-	for _, t := range g.Targets {
-		if t.Doubted && !t.Wanted() && !t.OtherSide && t.Health.Serves() {
-			n++
-		}
-	}
-	return n
+	return instances + c.OutOfSight
 }
 
 // quotaTurn is how many targets go to make room, where nothing else will: a quarter of those that have left.

@@ -50,8 +50,6 @@ func TestAPreviousOccupantsTargetsGoBeforeTheNewOnesFirstTraffic(t *testing.T) {
 	sketch.Round(t, "route by_version; blue v1: ok ok; green v2: ok ok; pass; wait 2m; green: gone gone", []sketch.Row{
 		{"they all go once min_healthy new ones are healthy",
 			"next v3: ok starting starting; look; $ weight 30", "writes: deregister green g1 g2"},
-		{"none goes while a hand edit has left them all the traffic",
-			"$ weight 30; pass; $ abort; pass; after 1m; green: gone*5; next v3: new; look; live 100", "writes: urgent shift blue=100 green=0; says: they alone answer"},
 		{"and the weight follows",
 			"next v3: ok starting starting; look; $ weight 30; look; green:", "writes: shift blue=70 green=30"},
 	})

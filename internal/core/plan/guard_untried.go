@@ -9,13 +9,17 @@ import (
 )
 
 // untried is part of rule 2: untried instances do not join a group that its earlier traffic has yet to leave.
+// While requests are still sent there, the group keeps the healthy targets that answer them.
 func untried(s *situation, proposed []write) ([]write, []withheld) {
 	return withhold(proposed, func(w write) *reason {
-		if w.Verb != lb.Register || !s.holdsEarlierTraffic(w.group) {
-			return nil
+		switch {
+		case w.Verb == lb.Register && s.holdsEarlierTraffic(w.group):
+			why := fmt.Sprintf("they are untried, and wait until the group's earlier traffic has left it (settle is %s)", s.Settle)
+			return &reason{notice.Waiting, notice.Untried, why, w.group.QuietAt}
+		case w.removesHealthy() && w.group.Reachable && s.holdsEarlierTraffic(w.group):
+			return &reason{level: notice.Waiting, code: notice.Untried, why: "they alone answer the requests that still reach the group, and go once those have stopped"}
 		}
-		why := fmt.Sprintf("they are untried, and wait until the group's earlier traffic has left it (settle is %s)", s.Settle)
-		return &reason{notice.Waiting, notice.Untried, why, w.group.QuietAt}
+		return nil
 	})
 }
 

@@ -54,7 +54,7 @@ func (s *situation) targetChanges() (adds, removes []write) {
 			adds, removes = append(adds, s.joining(g)...), append(removes, removals(g, anyTarget)...)
 		case g == s.Side(g.Side).Group:
 			// An earlier group is kept up for as long as it stands in for its replacement.
-			adds, removes = append(adds, registrations(g)...), append(removes, removals(g, goneAndUnhealthy)...)
+			adds, removes = append(adds, registrations(g)...), append(removes, removals(g, isDefunct)...)
 		}
 	}
 	return adds, removes
@@ -72,7 +72,7 @@ func (s *situation) joining(g *observe.Group) []write {
 
 func holdsOwnInstance(g *observe.Group) bool { return g.Count.Ready+g.Count.Starting+g.Count.Sick > 0 }
 
-func goneAndUnhealthy(t *observe.Target) bool { return t.Defunct && !t.OtherSide }
+func isDefunct(t *observe.Target) bool { return t.Defunct }
 
 // shift proposes the forward action, unless the rule has it.
 func (s *situation) shift() []write {
