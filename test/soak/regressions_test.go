@@ -330,6 +330,7 @@ func TestASideSplitByHandGoesToTheGroupThatWorks(t *testing.T) {
 		assert.Equal(t, 100, w.look().Rule.Share(oracle.Name(working)))
 	})
 }
+
 func TestASmallCanaryIsNeverGivenMoreRequestsThanItCanAnswer(t *testing.T) {
 	scene(t, shape{kind: versioned, rollout: true, maxLoad: 2}, func(t *testing.T, w *service) {
 		// Each of ten old instances gets 5 requests a second, and a new one can answer a little over twice that.

@@ -254,17 +254,18 @@ func (o *Oracle) abort(a account, sent time.Time) []account {
 	if a.goingBack && a.release.phase == none && o.mayBeReplaced(a.base) && !o.serves(a.base) && o.churned {
 		next = append(next, a.goBack(a.base.Other())) // it had no way back, and what it aborted may have been replaced
 	}
-	if sent.Before(o.promotedAt) && a.release.follows != "" {
+	if !sent.Before(o.promotedAt) {
+		return next
+	}
+	if a.release.follows != "" {
 		undone := a.goBack(a.release.follows.Other())
 		undone.calledOff = true
 		next = append(next, undone)
 	}
-	if sent.Before(o.promotedAt) {
-		for _, stranded := range slices.Clone(next) {
-			undoing := stranded
-			stranded.stranded, undoing.undoesNext = true, o.terms.ByVersion && undoing.goingBack
-			next = append(next, stranded, undoing)
-		}
+	for _, stranded := range slices.Clone(next) {
+		undoing := stranded
+		stranded.stranded, undoing.undoesNext = true, o.terms.ByVersion && undoing.goingBack
+		next = append(next, stranded, undoing)
 	}
 	return next
 }

@@ -173,7 +173,7 @@ func (o *Oracle) judgeClaims() {
 			case rolledBack:
 				a.rolledBack = ""
 			case CalledOff:
-				a.calledOff = false
+				a.calledOff = a.calledOff && o.pass.interrupted() // it may have had more than one to report
 			}
 			return a
 		})

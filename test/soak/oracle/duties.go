@@ -139,10 +139,7 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 		})
 	}
 	undone := func(v view) bool { return v.Weight(back) < 100 || v.pins(v.Rule, back.Other()) }
-	// A write that failed may have taken an idle sticky side out of the action, which ends its health checks.
-	// So does one that may have deregistered its targets.
-	mayBeOut := views[0].Weight(back) == 0 &&
-		(o.terms.Sticky && o.pass.began.Sub(b.attemptedAt) < staleWindow || o.pass.began.Sub(b.removalFailedAt) < staleWindow)
+	mayBeOut := views[0].Weight(back) == 0 && b.mayBeUnchecked()
 	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy && !mayBeOut }
 	undoneByHand := b.lagging() && b.edited() && b.ours.Share(views[0].GroupsOf(back)...) == 100
 	due := o.freshAbort && !undoneByHand && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended
@@ -152,6 +149,16 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 	return nil
 }
 
+// mayBeUnchecked reports whether a write that failed may have ended the health checks of a side: by taking a
+// sticky one out of the action, or by deregistering its targets.
+func (b *Balancer) mayBeUnchecked() bool {
+	return b.mayHaveLeftAction() || b.o.pass.began.Sub(b.removalFailedAt) < staleWindow
+}
+
+func (b *Balancer) mayHaveLeftAction() bool {
+	return b.o.terms.Sticky && b.o.pass.began.Sub(b.attemptedAt) < staleWindow
+}
+
 // checkHandOver requires a failover where rule 4 leaves no doubt: between two sides with traffic.
 func (v view) checkHandOver(a account) Breaches {
 	for _, side := range sides {
@@ -159,7 +166,8 @@ func (v view) checkHandOver(a account) Breaches {
 		tooEarlyToTell := v.lagging() && v.unchecked(from)
 		down := v.healthy(from) == 0 && !tooEarlyToTell
 		due := down || v.o.deserted(from) && a.base == side && a.release.to != from
-		if due && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
+		mayBeOut := v.mayHaveLeftAction() && a.base != side
+		if due && !mayBeOut && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
 			return breach(4, "%s is dead and keeps %d%%, though %s is fit and has traffic", from, v.Weight(from), side)
 		}
 	}

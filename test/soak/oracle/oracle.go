@@ -103,8 +103,8 @@ type pass struct {
 	overtaken bool
 	// unaware are the accounts from before that.
 	unaware []account
-	// unstored is true once the table has failed it.
-	unstored bool
+	// unstored is true once the table has failed it, and killed once it has ended so.
+	unstored, killed bool
 	// withdrew is the side from which it has taken all traffic.
 	withdrew Side
 	// down is true if it has certainly seen a side with traffic and no healthy target.
@@ -117,6 +117,9 @@ type pass struct {
 	wasRetagged bool
 	claims      []Claim
 }
+
+// interrupted reports whether the pass may have stored all of its decisions or none.
+func (p pass) interrupted() bool { return p.killed || p.unstored }
 
 // New returns the oracle of a route that is about to be applied. It calls count for each thing that it judges.
 func New(terms Terms, now func() time.Time, count func(what string)) *Oracle {
@@ -155,10 +158,10 @@ func (o *Oracle) ShownConsul() {
 // ShownAlarm notes that the pass has read the release's alarm.
 func (o *Oracle) ShownAlarm() { o.pass.readAlarm = true }
 
-// EndPass judges what the pass left undone and what it claimed. An interrupted pass was killed, or
-// failed by the table, so it may have stored all of its decisions or none.
+// EndPass judges what the pass left undone and what it claimed.
 func (o *Oracle) EndPass(killed bool) {
-	interrupted := killed || o.pass.unstored
+	o.pass.killed = killed
+	interrupted := o.pass.interrupted()
 	if o.pass.readConsul {
 		o.advance()
 	}
