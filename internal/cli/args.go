@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"canarysync/internal/app/status"
+	"canarysync/internal/core/words"
 	"canarysync/internal/route"
 )
 
@@ -60,7 +60,7 @@ func parent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 // timeout is a flag that reads a duration as the routes file does.
 type timeout time.Duration
 
-func (t *timeout) String() string { return status.Span(time.Duration(*t)) }
+func (t *timeout) String() string { return words.Span(time.Duration(*t)) }
 func (t *timeout) Type() string   { return "duration" }
 
 func (t *timeout) Set(text string) error {

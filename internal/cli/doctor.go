@@ -8,6 +8,7 @@ import (
 
 	"canarysync/internal/app/doctor"
 	"canarysync/internal/app/relay"
+	"canarysync/internal/core/words"
 	"canarysync/internal/provider/clouds"
 )
 
@@ -59,7 +60,7 @@ func (a *app) doctor(ctx context.Context, names []string) error {
 	}
 	failures := slices.DeleteFunc(slices.Clone(doc.Findings), func(f doctor.Finding) bool { return f.Level != doctor.Fail })
 	doc.OK = len(failures) == 0
-	a.emit(doc, func() { a.out.say(bold, "%s, %d failed.", count(len(doc.Findings), "check"), len(failures)) })
+	a.emit(doc, func() { a.out.say(bold, "%s, %d failed.", words.Count(len(doc.Findings), "check"), len(failures)) })
 	if !doc.OK {
 		return exitFailed
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"canarysync/internal/app/status"
+	"canarysync/internal/core/words"
 	"canarysync/internal/route"
 )
 
@@ -98,7 +99,7 @@ func (a *app) finish(ctx context.Context, err error) exit {
 		for _, p := range problems {
 			a.err.say(plain, "%s", p)
 		}
-		err = fmt.Errorf("the file has %s; nothing was changed", count(len(problems), "problem"))
+		err = fmt.Errorf("the file has %s; nothing was changed", words.Count(len(problems), "problem"))
 	}
 	a.complain(err)
 	return code

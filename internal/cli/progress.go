@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"canarysync/internal/app/status"
+	"canarysync/internal/core/words"
 )
 
 // progress tells what one route waits for: a line for each change and, on a terminal, a last line
@@ -34,6 +35,6 @@ func (p *progress) show(steps ...status.Step) {
 		current[s.Text] = true
 	}
 	if p.shown = current; len(steps) > 0 {
-		p.err.flash(fmt.Sprintf("[%s]%s %s: %s", status.Span(now.Sub(p.began)), timeLeft(steps[0].Until, now), p.route, steps[0].Text))
+		p.err.flash(fmt.Sprintf("[%s]%s %s: %s", words.Span(now.Sub(p.began)), timeLeft(steps[0].Until, now), p.route, steps[0].Text))
 	}
 }

@@ -11,13 +11,14 @@ import (
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/core/words"
 )
 
 func (a *app) age(at time.Time) string {
 	if at.IsZero() {
 		return "never"
 	}
-	return status.Span(a.Clock.Now().Sub(at)) + " ago"
+	return words.Span(a.Clock.Now().Sub(at)) + " ago"
 }
 
 func stateStyle(state status.State) style {

@@ -15,6 +15,7 @@ import (
 	"canarysync/internal/app/status"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/plan"
+	"canarysync/internal/core/words"
 	"canarysync/internal/route"
 )
 
@@ -138,11 +139,11 @@ func syncResultOf(ctx context.Context, def route.Route, last reconcile.Result, l
 	case last.Gone:
 		r.Outcome, r.Report, r.Detail = status.Deleted, nil, ""
 	case report.Converged:
-		r.Detail = strings.TrimSuffix(count(len(r.Writes), "write")+"; "+r.Detail, "; ")
+		r.Detail = strings.TrimSuffix(words.Count(len(r.Writes), "write")+"; "+r.Detail, "; ")
 	case ctx.Err() != nil:
 		r.Outcome, r.Report, r.Detail = status.Interrupted, nil, "what was written is safe to leave; run the command again to finish"
 	case r.Outcome == status.NotConverged && status.MayClear(report):
-		r.Outcome, r.Detail = status.TimedOut, fmt.Sprintf("still waiting after %s; run it again with a longer --timeout, as timers start anew", status.Span(limit))
+		r.Outcome, r.Detail = status.TimedOut, fmt.Sprintf("still waiting after %s; run it again with a longer --timeout, as timers start anew", words.Span(limit))
 	}
 	return r
 }

@@ -11,14 +11,8 @@ import (
 	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
+	"canarysync/internal/core/words"
 )
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 func percent(weight *int) string {
 	if weight == nil {
@@ -39,7 +33,7 @@ func timeLeft(until, now time.Time) string {
 	if until.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf(" (%s left)", status.Span(until.Sub(now)))
+	return fmt.Sprintf(" (%s left)", words.Span(until.Sub(now)))
 }
 
 func (a *app) printNotices(indent string, notices []status.Notice) {
@@ -62,7 +56,7 @@ func printOp(s *screen, prefix, indent string, op status.Write) {
 		sign, st = "-", red
 	}
 	what := map[lb.Verb]string{
-		lb.Register: "register " + count(len(op.Targets), "target") + " in", lb.Deregister: "deregister " + count(len(op.Targets), "target") + " from",
+		lb.Register: "register " + words.Count(len(op.Targets), "target") + " in", lb.Deregister: "deregister " + words.Count(len(op.Targets), "target") + " from",
 		lb.Shift: "set the weights of", lb.Disown: "let go of", lb.Unstack: "take the stack's mark off",
 	}[op.Verb]
 	if op.New {

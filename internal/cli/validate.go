@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/core/words"
 	"canarysync/internal/route"
 )
 
@@ -28,7 +29,7 @@ func (a *app) validateCommand() *cobra.Command {
 			}
 			a.emit(validateJSON{Valid: true, Routes: routeNames(loaded.Routes), Warnings: loaded.Warnings}, func() {
 				a.warnOf(loaded.Warnings)
-				a.out.say(green, "The file is valid: %s.", count(len(loaded.Routes), "route"))
+				a.out.say(green, "The file is valid: %s.", words.Count(len(loaded.Routes), "route"))
 			})
 			return nil
 		}),

@@ -8,6 +8,7 @@ import (
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/core/words"
 )
 
 // departurePatience is how long a deletion waits for an abort to land, and how long a route tries to take
@@ -54,6 +55,6 @@ func (p *pass) letGo(b *balancer, outcome plan.Outcome) {
 	case b.leave == plan.Keep && p.Clock.Now().Sub(b.keepingSince) >= departurePatience:
 		b.gone = true
 		p.tell(event.Event{Kind: event.Deleted, By: "canarysync", LoadBalancer: b.config.Label(),
-			Summary: fmt.Sprintf("it could not be let go of in %s, and may still carry the mark of stack %s; remove that by hand", departurePatience, p.job.Stack)})
+			Summary: fmt.Sprintf("it could not be let go of in %s, and may still carry the mark of stack %s; remove that by hand", words.Span(departurePatience), p.job.Stack)})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"canarysync/internal/core/observe"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/core/words"
 )
 
 // stuckAfter is how long a route may make no progress before someone is told.
@@ -89,7 +90,7 @@ func (p *pass) unreadNotices(b *balancer) []notice.Notice {
 	case b.leave == plan.Remove && p.job.Stack != "":
 		return append(notices, notice.New(notice.Warning, notice.Advice, "if it is gone for good, `canarysync delete %s --keep` forgets it", p.route.Name))
 	case b.leave == plan.Keep && !b.gone:
-		return append(notices, notice.New(notice.Waiting, notice.Advice, "it is forgotten after %s even if it cannot be reached", departurePatience).Ending(b.keepingSince.Add(departurePatience)))
+		return append(notices, notice.New(notice.Waiting, notice.Advice, "it is forgotten after %s even if it cannot be reached", words.Span(departurePatience)).Ending(b.keepingSince.Add(departurePatience)))
 	}
 	return notices
 }
@@ -156,6 +157,6 @@ func (p *pass) watchStuck() {
 		s.TroubleSince = now
 	case now.Sub(s.TroubleSince) >= stuckAfter && now.Sub(s.StuckAt) >= rollout.RemindEvery:
 		s.StuckAt = now
-		p.tell(event.Event{Kind: event.Stuck, By: "canarysync", Summary: fmt.Sprintf("stuck for %s: %s", now.Sub(s.TroubleSince).Round(time.Minute), notices[i].Message)})
+		p.tell(event.Event{Kind: event.Stuck, By: "canarysync", Summary: fmt.Sprintf("stuck for %s: %s", words.Span(now.Sub(s.TroubleSince).Round(time.Minute)), notices[i].Message)})
 	}
 }

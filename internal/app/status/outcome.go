@@ -79,12 +79,3 @@ func Holds(notices []notice.Notice) []Step {
 
 // Words writes a name such as rolled_back for people.
 func Words[T ~string](name T) string { return strings.ReplaceAll(string(name), "_", " ") }
-
-// Span writes a duration in whole seconds, without zeros at its end.
-func Span(d time.Duration) string {
-	text := max(d, 0).Round(time.Second).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	return strings.Replace(text, "h0m", "h", 1)
-}

@@ -9,6 +9,7 @@ import (
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/clock"
+	"canarysync/internal/core/words"
 )
 
 const (
@@ -114,11 +115,11 @@ func (w Waiter) expired(last Result) Result {
 	last.Outcome = TimedOut
 	switch {
 	case last.Report == nil:
-		last.Detail = fmt.Sprintf("no pass has run in %s; any change is stored, and `canarysync doctor` can say why none runs", Span(w.Limit))
+		last.Detail = fmt.Sprintf("no pass has run in %s; any change is stored, and `canarysync doctor` can say why none runs", words.Span(w.Limit))
 	case last.Detail != "":
-		last.Detail = fmt.Sprintf("after %s, %s; %s", Span(w.Limit), last.Detail, w.carriesOn())
+		last.Detail = fmt.Sprintf("after %s, %s; %s", words.Span(w.Limit), last.Detail, w.carriesOn())
 	default:
-		last.Detail = fmt.Sprintf("still waiting after %s; %s", Span(w.Limit), w.carriesOn())
+		last.Detail = fmt.Sprintf("still waiting after %s; %s", words.Span(w.Limit), w.carriesOn())
 	}
 	return last
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"canarysync/internal/core/words"
 )
 
 // ErrorRate is the limits of an error_rate check.
@@ -98,5 +100,5 @@ func (c Counts) String() string {
 	if c.Requests == 0 {
 		return "0 requests"
 	}
-	return fmt.Sprintf("%s in %s (%.3g%%)", count(c.Errors, "error"), count(c.Requests, "request"), 100*c.Errors/c.Requests)
+	return fmt.Sprintf("%s in %s (%.3g%%)", words.Count(c.Errors, "error"), words.Count(c.Requests, "request"), 100*c.Errors/c.Requests)
 }

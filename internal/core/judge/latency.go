@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"canarysync/internal/core/words"
 )
 
 const (
@@ -40,7 +42,7 @@ func (l Latency) Judge(timings []Timing, span Span) Result {
 	samples, _ := l.samples(release)
 	if slow := l.slow(samples); len(slow) >= slowToFail {
 		return failed("p%g was over the limit of %s in %d of the last %d samples, most recently %s in %s",
-			l.Percentile, seconds(l.Max), len(slow), len(samples), seconds(slow[0].worst), count(slow[0].responses, "response")).with(l.figure(slow[0]))
+			l.Percentile, seconds(l.Max), len(slow), len(samples), seconds(slow[0].worst), words.Count(slow[0].responses, "response")).with(l.figure(slow[0]))
 	}
 	if !span.Held() {
 		return span.Waiting()
@@ -53,7 +55,7 @@ func (l Latency) judgeStep(step []Timing, span Span) Result {
 	if len(samples) == 0 {
 		tooFew := Figure{Max: &l.Max, Unit: Seconds, New: Counts{Requests: rest.responses}}
 		return lacking("too little traffic so far: %s timed in this step; %.0f are needed to measure p%g. %s",
-			count(rest.responses, "response"), l.sampleSize(), l.Percentile, waysToRelease("a lower percentile")).with(tooFew)
+			words.Count(rest.responses, "response"), l.sampleSize(), l.Percentile, waysToRelease("a lower percentile")).with(tooFew)
 	}
 	if !span.isFresh(step[len(step)-1].Start) {
 		return stale("response times").with(l.figure(samples[0]))
@@ -64,10 +66,10 @@ func (l Latency) judgeStep(step []Timing, span Span) Result {
 	}
 	if samples[0].late > 0 {
 		return passed("p%g is within the limit of %s over the last %s, though one quiet minute's was %s",
-			l.Percentile, seconds(l.Max), count(samples[0].responses, "response"), seconds(samples[0].worst)).with(l.figure(samples[0]))
+			l.Percentile, seconds(l.Max), words.Count(samples[0].responses, "response"), seconds(samples[0].worst)).with(l.figure(samples[0]))
 	}
 	return passed("p%g is at most %s over the last %s, within the limit of %s",
-		l.Percentile, seconds(samples[0].worst), count(samples[0].responses, "response"), seconds(l.Max)).with(l.figure(samples[0]))
+		l.Percentile, seconds(samples[0].worst), words.Count(samples[0].responses, "response"), seconds(l.Max)).with(l.figure(samples[0]))
 }
 
 // figure gives the percentile of a sample's slowest minute.

@@ -70,10 +70,3 @@ func waysToRelease(looser string) string {
 	return "If traffic stays this low, use a longer hold or deadline, a larger first step, " + looser +
 		" or other checks, or release with `canarysync rollout promote`"
 }
-
-func count(n float64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%.0f %ss", n, noun)
-}

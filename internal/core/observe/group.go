@@ -8,6 +8,7 @@ import (
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
+	"canarysync/internal/core/words"
 )
 
 // Group is a target group, held against the instances that should be in it.
@@ -279,7 +280,7 @@ func (g *Group) lacksInstances(minHealthy int) *Obstacle {
 	case g.Deserted:
 		return obstacle(notice.Blocked, "Consul has no passing instance for it; register one, or check the route's consul keys")
 	case g.Fed && g.Known && g.Count.Eligible < minHealthy:
-		return obstacle(notice.Blocked, "Consul has %d passing instances for it and min_healthy is %d; add instances, or lower safety.min_healthy", g.Count.Eligible, minHealthy)
+		return obstacle(notice.Blocked, "Consul has %s for it and min_healthy is %d; add instances, or lower safety.min_healthy", words.Count(g.Count.Eligible, "passing instance"), minHealthy)
 	case g.Count.Members+g.Count.Eligible == 0:
 		return obstacle(notice.Blocked, "%s is empty; register targets in it", g.Label)
 	}

@@ -9,6 +9,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // minHealthy is rule 5: a group that requests may reach keeps min_healthy healthy targets, whatever Consul says.
@@ -44,7 +45,7 @@ func (s *situation) whyNeeded(g *observe.Group, until time.Time) *reason {
 	r := &reason{level: notice.Stalled, code: notice.MinHealthy, why: "it has traffic, and too few of Consul's instances are healthy in it to take over; they go once enough are"}
 	switch c := g.Count; {
 	case !until.IsZero():
-		r.level, r.until, r.why = notice.Waiting, until, fmt.Sprintf("it lost its traffic less than %s ago (settle)", s.Settle)
+		r.level, r.until, r.why = notice.Waiting, until, fmt.Sprintf("it lost its traffic less than %s ago (settle)", words.Span(s.Settle))
 	case len(g.UsedBy) > 0 && !g.Reachable:
 		r.level, r.why = notice.Blocked, strings.Join(g.UsedBy, ", ")+" also forwards to it, and would fail every request without them; point that elsewhere before you stop them"
 	case c.Healthy == 0:

@@ -6,6 +6,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // untried is part of rule 2: untried instances do not join a group that its earlier traffic has yet to leave.
@@ -14,7 +15,7 @@ func untried(s *situation, proposed []write) ([]write, []withheld) {
 	return withhold(proposed, func(w write) *reason {
 		switch {
 		case w.Verb == lb.Register && s.holdsEarlierTraffic(w.group):
-			why := fmt.Sprintf("they are untried, and wait until the group's earlier traffic has left it (settle is %s)", s.Settle)
+			why := fmt.Sprintf("they are untried, and wait until the group's earlier traffic has left it (settle is %s)", words.Span(s.Settle))
 			return &reason{notice.Waiting, notice.Untried, why, w.group.QuietAt}
 		case w.removesHealthy() && w.group.Reachable && s.holdsEarlierTraffic(w.group):
 			return &reason{level: notice.Waiting, code: notice.Untried, why: "they alone answer the requests that still reach the group, and go once those have stopped"}

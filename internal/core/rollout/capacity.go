@@ -7,6 +7,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // This file is rule 11: weight follows capacity.
@@ -84,8 +85,8 @@ func (m *machine) shortfall(b *observe.Balancer) string {
 	case !mostlyUp(side):
 		return fmt.Sprintf("only %d of the %d instances of %s are healthy targets, and a step needs half; mend or deregister the rest", side.Capacity, size(side.Group), m.Name(r.To))
 	case most < weight:
-		return fmt.Sprintf("the %d healthy targets of %s can carry %d%% and not %d%%, at %g times the load of the %d that served before; add instances, raise safety.max_load, or use %s",
-			side.Capacity, m.Name(r.To), most, weight, m.facts.Limits.MaxLoad, m.Balancers[b.Key].Baseline, m.command("rollout promote", "--force"))
+		return fmt.Sprintf("the %s of %s can carry %d%% and not %d%%, at %g times the load of the %d that served before; add instances, raise safety.max_load, or use %s",
+			words.Count(side.Capacity, "healthy target"), m.Name(r.To), most, weight, m.facts.Limits.MaxLoad, m.Balancers[b.Key].Baseline, m.command("rollout promote", "--force"))
 	}
 	return ""
 }
@@ -155,6 +156,6 @@ func (m *machine) capacityNotices(b *observe.Balancer) (notices []notice.Notice)
 }
 
 func (m *machine) describeLoad(b *observe.Balancer, side lb.Side) string {
-	return fmt.Sprintf("%s has %d%% of the traffic on %d healthy targets, each at %.1f times the load of the %d that served before",
-		m.Name(side), b.Share(side), b.Side(side).Group.Count.Healthy, m.load(b, side), m.Balancers[b.Key].Baseline)
+	return fmt.Sprintf("%s has %d%% of the traffic on %s, each at %.1f times the load of the %d that served before",
+		m.Name(side), b.Share(side), words.Count(b.Side(side).Group.Count.Healthy, "healthy target"), m.load(b, side), m.Balancers[b.Key].Baseline)
 }

@@ -8,6 +8,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // Desired is what the load balancers should look like.
@@ -171,7 +172,7 @@ func (m *machine) noticesOn(b *observe.Balancer) (notices []notice.Notice) {
 		return append(notices, m.deadSideNotices(b)...)
 	}
 	if r := m.Release; r.Begun() && r.Phase == Draining && m.now.Before(b.Side(r.From()).QuietAt) {
-		notices = append(notices, notice.New(notice.Waiting, notice.Draining, "%s is promoted once %s has had no traffic for %s (settle)", r.Name(), m.Name(r.From()), b.Settle).Ending(b.Side(r.From()).QuietAt))
+		notices = append(notices, notice.New(notice.Waiting, notice.Draining, "%s is promoted once %s has had no traffic for %s (settle)", r.Name(), m.Name(r.From()), words.Span(b.Settle)).Ending(b.Side(r.From()).QuietAt))
 	}
 	if m.facts.Consul.Promoting && !b.Sides.Blue.Adopted {
 		notices = append(notices, notice.New(notice.Stalled, notice.Retagging, "green's instances have moved to blue; they keep serving from green until the load balancer calls them healthy in blue"))

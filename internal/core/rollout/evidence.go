@@ -9,6 +9,7 @@ import (
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // HealthCheck is the name of the check that every release has.
@@ -92,7 +93,7 @@ func (m *machine) targetHealth() judge.Result {
 		return judge.Result{Check: HealthCheck, Verdict: judge.Lacking, Detail: lacking}
 	}
 	figure := judge.Figure{Value: new(float64(healthy)), Min: new(float64(m.facts.Limits.MinHealthy)), Unit: judge.Targets}
-	return judge.Result{Check: HealthCheck, Verdict: judge.Pass, Detail: fmt.Sprintf("%d healthy targets", healthy), Figures: []judge.Figure{figure}}
+	return judge.Result{Check: HealthCheck, Verdict: judge.Pass, Detail: words.Count(healthy, "healthy target"), Figures: []judge.Figure{figure}}
 }
 
 // whyNotJudged says why it is not clear what the new side holds, or is empty.
@@ -113,12 +114,12 @@ func targets(g *observe.Group) string {
 	if g == nil {
 		return "no group"
 	}
-	text := fmt.Sprintf("%d healthy targets", g.Count.Healthy)
+	text := words.Count(g.Count.Healthy, "healthy target")
 	if g.Count.Unhealthy > 0 {
 		text += fmt.Sprintf(", %d unhealthy", g.Count.Unhealthy)
 	}
 	if g.Fed && g.Known {
-		text += fmt.Sprintf(", %d passing instances in Consul", g.Count.Eligible)
+		text += fmt.Sprintf(", %s in Consul", words.Count(g.Count.Eligible, "passing instance"))
 	}
 	return text
 }

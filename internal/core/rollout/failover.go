@@ -7,6 +7,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // Failover holds one load balancer's traffic away from a side that died (rule 4).
@@ -158,7 +159,7 @@ func (m *machine) landFailover(b *observe.Balancer) {
 	case m.staysMoved():
 		e.NextStep = fmt.Sprintf("mend %s, then give it its traffic back with %s", dead, m.command("weight", m.Stored.Percent))
 	default:
-		e.NextStep = fmt.Sprintf("bring up %s; it gets its weight back once it has been fit for %s", dead, b.Settle)
+		e.NextStep = fmt.Sprintf("bring up %s; it gets its weight back once it has been fit for %s", dead, words.Span(b.Settle))
 	}
 }
 
@@ -187,7 +188,7 @@ func (m *machine) failoverNotices(b *observe.Balancer) (notices []notice.Notice)
 	case m.fitForSettle(b, f.To.Other()):
 		return append(notices, notice.New(notice.Stalled, notice.FailedOver, "%s is fit again after a failover, and gets its weight back once every other load balancer can follow; see their notices", left))
 	case fitSince.IsZero():
-		return append(notices, notice.New(notice.Stalled, notice.FailedOver, "%s failed over to %s; it gets its weight back once it has been fit for %s", left, m.Name(f.To), b.Settle))
+		return append(notices, notice.New(notice.Stalled, notice.FailedOver, "%s failed over to %s; it gets its weight back once it has been fit for %s", left, m.Name(f.To), words.Span(b.Settle)))
 	}
-	return append(notices, notice.New(notice.Waiting, notice.FailedOver, "%s is fit again after a failover, and gets its weight back once it has been for %s", left, b.Settle).Ending(fitSince.Add(b.Settle)))
+	return append(notices, notice.New(notice.Waiting, notice.FailedOver, "%s is fit again after a failover, and gets its weight back once it has been for %s", left, words.Span(b.Settle)).Ending(fitSince.Add(b.Settle)))
 }

@@ -152,8 +152,8 @@ func (m *machine) tellRelease(kind event.Kind, by, format string, args ...any) *
 }
 
 // command writes out a command for this route, for a message to quote.
-func (m *machine) command(words string, args ...any) string {
-	text := "`canarysync " + words + " " + m.route.Name
+func (m *machine) command(name string, args ...any) string {
+	text := "`canarysync " + name + " " + m.route.Name
 	for _, arg := range args {
 		text += fmt.Sprint(" ", arg)
 	}

@@ -10,6 +10,7 @@ import (
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // transition is one arrow of the release diagram in docs/architecture.md.
@@ -139,7 +140,7 @@ func (m *machine) begin() {
 	} else {
 		m.enterStep(0)
 	}
-	m.tellRelease(event.Started, r.By, "started, from %s to %s in %d steps", m.Name(from), m.Name(r.To), len(r.Steps))
+	m.tellRelease(event.Started, r.By, "started, from %s to %s in %s", m.Name(from), m.Name(r.To), words.Count(len(r.Steps), "step"))
 }
 
 // alreadyServes reports whether the version that was asked for is as a promotion would leave it.
@@ -247,7 +248,7 @@ func (m *machine) hold() {
 		return
 	}
 	step := r.Steps[r.Step]
-	e := m.tellRelease(event.Stepped, "canarysync", "is at step %d of %d: %s has %d%% for %s", r.Step+1, len(r.Steps), m.Name(r.To), step.Weight, step.Hold.Std())
+	e := m.tellRelease(event.Stepped, "canarysync", "is at step %d of %d: %s has %d%% for %s", r.Step+1, len(r.Steps), m.Name(r.To), step.Weight, words.Span(step.Hold.Std()))
 	if step.Weight < 100 && m.facts.Any(m.isPastStep) {
 		e.Summary += fmt.Sprintf(", and all traffic wherever %s cannot take its share", m.Name(r.From()))
 	}
@@ -274,7 +275,7 @@ func (m *machine) needsApproval() bool { return m.holdIsOver() && m.passes() && 
 
 func (m *machine) askForApproval() {
 	r := m.Release
-	e := m.tellRelease(event.Approval, "canarysync", "passed step %d at %d%%, and waits up to %s for %s", r.Step+1, r.Steps[r.Step].Weight, m.rollout().Patience(), m.command("rollout approve"))
+	e := m.tellRelease(event.Approval, "canarysync", "passed step %d at %d%%, and waits up to %s for %s", r.Step+1, r.Steps[r.Step].Weight, words.Span(m.rollout().Patience()), m.command("rollout approve"))
 	e.NextStep = m.command("rollout approve", "--step", r.Step+1) + " or " + m.command("rollout abort")
 }
 
@@ -348,7 +349,7 @@ func (m *machine) giveUp() {
 	case !m.hasStep():
 		why = m.firstNotAtStep()
 	}
-	m.abort(fmt.Sprintf("%s within the deadline of %s: %s", what, m.rollout().Patience(), why), "deadline")
+	m.abort(fmt.Sprintf("%s within the deadline of %s: %s", what, words.Span(m.rollout().Patience()), why), "deadline")
 }
 
 func (m *machine) firstNotAtStep() string {
