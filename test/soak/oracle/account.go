@@ -254,6 +254,9 @@ func (o *Oracle) abort(a account, sent time.Time) []account {
 	if a.goingBack && a.release.phase == none && o.mayBeReplaced(a.base) && !o.serves(a.base) && o.churned {
 		next = append(next, a.goBack(a.base.Other())) // it had no way back, and what it aborted may have been replaced
 	}
+	if o.deleted {
+		next = append(next, a.goBack(Blue)) // its state may be gone already
+	}
 	if !sent.Before(o.promotedAt) {
 		return next
 	}

@@ -132,7 +132,9 @@ func (b *Balancer) checkPromoted(views [2]view, side Side) Breaches {
 		}
 	}
 	for range requests {
-		if address := b.Request(); address != "" && o.sideOf(address) == old {
+		address := b.Request()
+		// One that was retagged and left before it had joined blue is only draining from green.
+		if i := o.instances[address]; address != "" && o.sideOf(address) == old && (i.listed || !i.retagged || old == Green) {
 			return breach(13, "it says promoted, and a request to %s reached %s of the old side", b.Name, address)
 		}
 	}

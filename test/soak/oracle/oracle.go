@@ -126,7 +126,7 @@ func New(terms Terms, now func() time.Time, count func(what string)) *Oracle {
 	return &Oracle{
 		terms: terms, now: now, count: count, catalog: newCatalog(terms), heard: map[string]bool{}, struck: map[string]strike{},
 		log:      log{configured: terms.GreenWeight, delivered: map[Command]bool{}},
-		progress: progress{held: map[stepOf]time.Duration{}, judged: map[Side][]string{}, handFed: map[Side]bool{}, tickedAt: now()},
+		progress: progress{held: map[stepOf]time.Duration{}, wentOn: map[Side]bool{}, judged: map[Side][]string{}, handFed: map[Side]bool{}, tickedAt: now()},
 		accounts: []account{{stored: unset, base: Blue}},
 	}
 }
@@ -174,9 +174,10 @@ func (o *Oracle) EndPass(killed bool) {
 	if !interrupted && o.pass.readConsul && !o.blind() && o.readAll() {
 		o.settleHolds()
 	}
-	if !interrupted && o.pass.readConsul {
-		o.hasReadConsul = o.hasReadConsul || !o.blind()
-		o.wentOn = map[Side]bool{Blue: o.goesOn(Blue), Green: o.goesOn(Green)}
+	whole := !interrupted && o.pass.readConsul
+	o.hasReadConsul = o.hasReadConsul || whole && !o.blind()
+	for _, side := range sides {
+		o.wentOn[side] = o.goesOn(side) || o.wentOn[side] && !whole
 	}
 	o.noteMoment()
 	for _, b := range o.balancers {

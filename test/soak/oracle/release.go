@@ -39,7 +39,7 @@ type progress struct {
 	// held is how long every load balancer has had each step's weight, with no pause.
 	held     map[stepOf]time.Duration
 	tickedAt time.Time
-	// wentOn is goesOn as of the last whole pass. A pause stops the hold once a pass has taken it in.
+	// wentOn is goesOn as of the last whole pass, or any since. A pause stops the hold once a pass has taken it in.
 	wentOn map[Side]bool
 	// openedAt is when a release was last asked for, and promotedAt when one was last rightly said to be promoted.
 	openedAt, promotedAt time.Time
@@ -258,10 +258,11 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 	return append(next, o.steps(a, s)...)
 }
 
-// successions are the accounts in which a weight has left the serving side idle, and a new version has taken it.
+// successions are the accounts in which a weight or a failover has left the serving side idle, and a new version has taken it.
 func (o *Oracle) successions(a account) []account {
 	taken := o.contested[a.base] || o.holds[a.base] != "" && !o.tried[o.holds[a.base]]
-	if !o.terms.ByVersion || !taken || a.goingBack || a.release.to != "" || o.asksFor(a, a.base) {
+	stayedMoved := a.stored != unset && slices.Contains(a.fellTo[:], a.base.Other())
+	if !o.terms.ByVersion || !taken || a.goingBack || a.release.to != "" || o.asksFor(a, a.base) && !stayedMoved {
 		return nil
 	}
 	a.base = a.base.Other()
