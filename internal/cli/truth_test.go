@@ -161,7 +161,7 @@ func TestWaitForAServingVersionAwaitsTheEndOfTheNextRelease(t *testing.T) {
 	w.Start("v4", 2)
 	w.run(0, "rollout", "start", "web")
 	require.True(t, w.RunUntil(5*time.Minute, func() bool { return w.greenWeight() == 90 }))
-	assert.Contains(t, w.run(3, "rollout", "wait", "web", "--version", "v2").out, "not converged: v4 (blue) serves now")
+	assert.Contains(t, w.run(3, "rollout", "wait", "web", "--version", "v2").out, "not converged: version v2 is not new, and v4 (blue) was the last to be promoted")
 }
 
 func TestAnAbortAfterTheNextVersionHasRegisteredGoesBackOrSaysThatItCannot(t *testing.T) {

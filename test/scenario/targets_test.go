@@ -239,10 +239,10 @@ func TestHandEditsAreRepairedByTheNextSweepAndReported(t *testing.T) {
 		"target added":   {func(w *world) error { return w.AWS.Register(w.greenGroup().ARN, w.Boot("v9", 1)[0].Target()) }, "the targets of"},
 		"health check": {func(w *world) error {
 			return w.AWS.EditHealthCheck(w.greenGroup().ARN, func(h *elbsim.HealthCheck) { h.Path = "/other" })
-		}, "is put back: health_check_path"},
+		}, "outside canarysync: health_check_path"},
 		"conditions": {func(w *world) error {
 			return w.AWS.EditRule(w.rule().ARN, func(r *elbsim.Rule) { r.Conditions = []elbsim.Condition{elbsim.Hosts("other.example.com")} })
-		}, "is put back"},
+		}, "outside canarysync"},
 		"rule deleted": {func(w *world) error { return w.AWS.DeleteRule(w.rule().ARN) }, "the rule was missing"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -70,7 +70,7 @@ func describeSide(side observe.Side, minHealthy int) *record.SideReport {
 	}
 	r := &record.SideReport{
 		Fit: g.Fit(minHealthy), Dead: g.Dead(), Reachable: side.Reachable || len(side.UsedBy) > 0 && g.Count.Members > 0, QuietAt: side.QuietAt,
-		Instances: g.Count.Instances, Targets: map[lb.Health]int{},
+		OnlyLeftovers: side.OnlyLeftovers(), Instances: g.Count.Instances, Targets: map[lb.Health]int{},
 	}
 	if g.Fed && g.Known {
 		r.Wanted = new(g.Count.Eligible)

@@ -47,6 +47,8 @@ type SideReport struct {
 	// Reachable is true while requests can be sent to the side: by a weight, by one that is not read back
 	// yet, by sticky cookies or by another rule.
 	Reachable bool
+	// OnlyLeftovers is true where its targets are all from what it held before its present version.
+	OnlyLeftovers bool
 	// QuietAt is when the requests that this route has sent it stop arriving. It is zero while it sends any.
 	QuietAt time.Time
 	// Wanted counts eligible instances. It is nil where Consul does not feed the side, or is in doubt.

@@ -26,13 +26,14 @@ type storedBalancerReport struct {
 }
 
 type storedSideReport struct {
-	Fit       bool              `json:"fit,omitempty"`
-	Dead      bool              `json:"dead,omitempty"`
-	Reachable bool              `json:"reachable,omitempty"`
-	QuietAt   time.Time         `json:"quiet_at,omitzero"`
-	Wanted    *int              `json:"wanted,omitempty"`
-	Instances int               `json:"instances,omitempty"`
-	Targets   map[lb.Health]int `json:"targets,omitzero"`
+	Fit           bool              `json:"fit,omitempty"`
+	Dead          bool              `json:"dead,omitempty"`
+	Reachable     bool              `json:"reachable,omitempty"`
+	OnlyLeftovers bool              `json:"only_leftovers,omitempty"`
+	QuietAt       time.Time         `json:"quiet_at,omitzero"`
+	Wanted        *int              `json:"wanted,omitempty"`
+	Instances     int               `json:"instances,omitempty"`
+	Targets       map[lb.Health]int `json:"targets,omitzero"`
 }
 
 type storedNotice struct {

@@ -18,6 +18,9 @@ func ReleaseEnd(r control.Route, now time.Time) Answer {
 	state := r.State.Rollout
 	release := state.Release
 	e := ending{version: release.Version, side: release.To}
+	if release.Version == release.OldVersion {
+		e.version = "" // only the side tells the two apart
+	}
 	switch {
 	case release.Active():
 		return running(r, now)
@@ -60,7 +63,7 @@ func AbortEnd(r control.Route, asked rollout.Rollback) Answer {
 
 func abortUnderWay(r control.Route) Answer {
 	abort := r.State.Rollout.Abort
-	if abort.Progress == rollout.Stranded {
+	if abort.Progress == rollout.Stranded && abort.Obstacle != "" {
 		return ends(NoWayBack, "%s keeps its traffic: %s (the abort's reason: %s)", abort.Name(), abort.Obstacle, abort.Reason)
 	}
 	a := waits("%s is aborted, and its traffic is not back yet", abort.Name())
@@ -77,7 +80,7 @@ func VersionEnd(r control.Route, version string, now time.Time) Answer {
 		return ReleaseEnd(r, now)
 	case state.Abort != nil && state.Abort.Version == version:
 		return AbortEnd(r, *state.Abort)
-	case state.Sides.Of(state.Serving()).Version == version, sole != "" && state.Sides.Of(sole).Version == version && state.Role(sole) == rollout.Previous:
+	case state.Sides.Of(state.Serving()).Version == version, sole != "" && state.Sides.Of(sole).Version == version && state.Promotion.Replaced == version:
 		return confirmPromoted(r, ending{summary: fmt.Sprintf("version %s already serves", version), version: version})
 	case release.Active() && release.Version == "":
 		return running(r, now) // it may turn out to be this version's
@@ -85,7 +88,10 @@ func VersionEnd(r control.Route, version string, now time.Time) Answer {
 		summary := fmt.Sprintf("version %s was aborted before, and only `canarysync rollout start %s --version %[1]s` tries it again", version, name)
 		return confirmRolledBack(r, ending{summary: summary, version: version})
 	case slices.ContainsFunc(state.Past, func(p rollout.PastVersion) bool { return p.Name == version }):
-		return ends(NotConverged, "%s serves now; version %s is not new, and only `canarysync rollout start %s --version %[2]s` releases it", state.Name(state.Serving()), version, name)
+		return ends(NotConverged, "version %s is not new, and %s was the last to be promoted; only `canarysync rollout start %s --version %[1]s` releases it", version, state.Name(state.Serving()), name)
+	}
+	if queued, found := r.State.Report.Notice(notice.Queued); found {
+		return waits("no release of version %s has started; %s", version, queued.Message)
 	}
 	a := waits("no release of version %s has started", version)
 	a.Detail += fmt.Sprintf(" (is meta %q set to that in Consul?)", r.Intent.Route.Consul.VersionMeta)

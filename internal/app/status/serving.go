@@ -11,6 +11,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/core/words"
 )
 
 // ending is what the records say of a promotion or an abort. It becomes an outcome only once the load
@@ -136,7 +137,7 @@ func confirmRolledBack(r control.Route, e ending) Answer {
 			switch s := b.Of(side); {
 			case b.Blue == nil && b.Green == nil:
 				return unlessItClears(report, NotConverged, "%s, but %s could not be read", e.summary, b.Label)
-			case s == nil || !s.Reachable:
+			case s == nil || !s.Reachable || s.OnlyLeftovers:
 			case state.Abort != nil && state.Abort.From == side:
 				return unlessItClears(report, NoWayBack, "%s, but requests can reach %s on %s; see `canarysync status %s`", e.summary, state.Name(side), b.Label, r.State.Name)
 			default:
@@ -148,9 +149,25 @@ func confirmRolledBack(r control.Route, e ending) Answer {
 		}
 	}
 	if side := soleSide(report); side != "" {
-		return ends(RolledBack, "%s; all traffic is on %s%s", e.summary, state.Name(side), degradedClause(state))
+		e.summary += "; all traffic is on " + state.Name(side)
 	}
-	return ends(RolledBack, "%s%s", e.summary, degradedClause(state))
+	if mixed, found := report.Notice(notice.Mixed); found {
+		e.summary += "; " + mixed.Message
+	}
+	return ends(RolledBack, "%s%s%s", e.summary, degradedClause(state), lastRequestsClause(r, e))
+}
+
+// lastRequestsClause says for how long requests may still reach what was aborted.
+func lastRequestsClause(r control.Route, e ending) string {
+	state, report := r.State.Rollout, r.State.Report
+	for _, side := range e.sides(state) {
+		for _, b := range report.Balancers {
+			if s := b.Of(side); s != nil && s.Healthy() > 0 && s.QuietAt.After(report.At) {
+				return fmt.Sprintf("; requests may still reach %s, so keep it running for %s", state.Name(side), words.Span(s.QuietAt.Sub(report.At)))
+			}
+		}
+	}
+	return ""
 }
 
 // soleSide returns the side that has all the weight on every load balancer, or "".

@@ -196,7 +196,7 @@ func TestVersionEnd(t *testing.T) {
 		{"the next was rolled back", []edit{next(rollout.RolledBack, lb.Blue)}, Promoted, "already serves"},
 		{"aborted, and stranded while a fix waits", []edit{aborted(rollout.Stranded), next(rollout.Pending, "")}, NoWayBack, "v1 is down"},
 	})
-	table(t, of("v1"), []row{{"replaced", nil, NotConverged, "v2 (green) serves now"}})
+	table(t, of("v1"), []row{{"replaced", nil, NotConverged, "v2 (green) was the last to be promoted"}})
 	table(t, of("v0"), []row{{"aborted long ago", nil, RolledBack, "aborted before"}})
 	table(t, of("v9"), []row{{"unknown", nil, waiting, `is meta "version" set`}})
 }

@@ -61,13 +61,15 @@ func tally(c route.Consul, instances []Instance, byName map[string]Version) {
 	}
 }
 
-// Versions lists the versions that a pool's instances carry, the most common first.
+// Versions lists the versions that a pool's instances carry, the most common first. "" stands for those
+// that lack the route's version_meta.
 func (p Pool) Versions(c route.Consul) []string {
+	if c.VersionMeta == "" {
+		return nil
+	}
 	counts := map[string]int{}
 	for _, app := range p.Apps {
-		if name := versionOf(c, app.Instance); name != "" {
-			counts[name]++
-		}
+		counts[versionOf(c, app.Instance)]++
 	}
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
 		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))

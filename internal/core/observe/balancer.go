@@ -73,6 +73,11 @@ type Side struct {
 	Adopted bool
 }
 
+// OnlyLeftovers reports whether none of a side's targets is from its present occupant.
+func (s *Side) OnlyLeftovers() bool {
+	return s.Leftovers && s.Group.Known && s.Group.Count.Members == s.Group.Count.Strangers
+}
+
 // Side returns one side.
 func (b *Balancer) Side(side lb.Side) *Side { return b.Sides.Of(side) }
 

@@ -47,13 +47,13 @@ func (r *reader) findSettingsDrift() {
 
 func describeDrift(res lb.Resource) string {
 	if !res.Exists() {
-		return res.Label + " had been deleted outside canarysync, and is created again"
+		return res.Label + " had been deleted outside canarysync"
 	}
 	var keys []string
 	for _, change := range slices.Concat(res.Tags, res.Settings) {
 		keys = append(keys, change.Key)
 	}
-	return fmt.Sprintf("%s had been changed outside canarysync, and is put back: %s", res.Label, strings.Join(keys, ", "))
+	return fmt.Sprintf("%s had been changed outside canarysync: %s", res.Label, strings.Join(keys, ", "))
 }
 
 // findMemberDrift compares a group's members with those of the last look, unless we have written since.
@@ -64,7 +64,7 @@ func (r *reader) findMemberDrift(g *Group) {
 		now = 0
 	case wroteTo(r.read.Memory.Writes, g.Key):
 	case g.Digest != 0 && g.Digest != now:
-		r.Drift = append(r.Drift, fmt.Sprintf("the targets of %s had been changed outside canarysync; they are brought back in step with Consul", g.Label))
+		r.Drift = append(r.Drift, fmt.Sprintf("the targets of %s had been changed outside canarysync", g.Label))
 	}
 	g.Digest = now
 }

@@ -9,7 +9,7 @@ import (
 func TestDriftIsWhatSomeoneElseChanged(t *testing.T) {
 	sketch.Round(t, "blue: ok ok; green: ok; look", []sketch.Row{
 		{"a setting",
-			"green is misconfigured", "drift: 1; says: green had been changed outside canarysync, and is put back: health_check_path"},
+			"green is misconfigured", "drift: 1; says: green had been changed outside canarysync: health_check_path"},
 		{"a deleted group",
 			"green is missing", "drift: 1; says: green had been deleted"},
 		{"a removed target",

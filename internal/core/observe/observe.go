@@ -80,7 +80,7 @@ type Consul struct {
 	Instances lb.BySide[int]
 	// Rosters are the sides' instances, where no version tells which side an instance is on.
 	Rosters lb.BySide[catalog.Roster]
-	// Versions are those that each side's instances carry, the most common first.
+	// Versions are those that each side's instances carry, the most common first. "" is none.
 	Versions lb.BySide[[]string]
 	// Census lists every registered version, oldest first.
 	Census []catalog.Version
@@ -105,6 +105,9 @@ func (f Facts) Any(test func(*Balancer) bool) bool { return slices.ContainsFunc(
 func (f Facts) All(test func(*Balancer) bool) bool {
 	return !f.Any(func(b *Balancer) bool { return b.View == nil || !test(b) })
 }
+
+// AllRead reports whether every one of the route's load balancers was read.
+func (f Facts) AllRead() bool { return f.All(func(*Balancer) bool { return true }) }
 
 // observer is the working state of one call of Observe.
 type observer struct {

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"strings"
 
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
@@ -136,6 +137,8 @@ func (r *reader) obstacleTo(side *Side) *Obstacle {
 		return obstacle(notice.Stalled, "its group may hold another version's targets, and Consul cannot be asked")
 	case g.Count.Ready >= least:
 		return obstacle(notice.Waiting, "the targets that it held before are being removed first")
+	case len(g.UsedBy) > 0 && g.Count.Missing > 0 && side.OnlyLeftovers():
+		return obstacle(notice.Waiting, "its new instances are not in its group yet, to which %s also forwards", strings.Join(g.UsedBy, ", "))
 	case g.Count.Sick > 0 && g.Count.Starting+g.Count.Missing == 0:
 		return obstacle(notice.Stalled, "%d of its new instances pass the load balancer's health check, and %d must; %s", g.Count.Ready, least, HealthAdvice)
 	}

@@ -89,6 +89,8 @@ func (cutOver) targets(s *situation, name lb.Side) (adds, removes []write) {
 		removes = removals(chosen.Planned, anyTarget)
 	case other.Sent && !s.aim.Urgent():
 		return raising(s, slices.Concat(adds, registrations(other.Planned))), removals(other.Planned, own)
+	case chosen.Planned.Count.NoRoom > 0 && s.rescuing():
+		removes = removals(chosen.Planned, anyTarget) // the guards let only enough go to make room
 	default:
 		removes = removals(chosen.Planned, own)
 	}

@@ -14,10 +14,14 @@ import (
 
 // minHealthy is rule 5: a group that requests may reach keeps min_healthy healthy targets, whatever Consul says.
 func minHealthy(s *situation, proposed []write) ([]write, []withheld) {
-	removed := map[string]int{}
+	removed, madeRoom := map[string]int{}, map[string]int{}
 	return withhold(proposed, func(w write) *reason {
 		// The address of a target that is gone and unhealthy may be given to something else.
 		if w.Verb != lb.Deregister || w.target.Defunct {
+			return nil
+		}
+		if w.target.Health == lb.Unhealthy && madeRoom[w.Resource] < roomToMake(w.group) {
+			madeRoom[w.Resource]++
 			return nil
 		}
 		if used, until := s.inUse(w.group); used && s.isNeeded(w, w.group.Count.Healthy-removed[w.Resource]) {
@@ -28,6 +32,14 @@ func minHealthy(s *situation, proposed []write) ([]write, []withheld) {
 		}
 		return nil
 	})
+}
+
+// roomToMake is how many unhealthy targets go from a group at its quota, even if it has no healthy one. One stays.
+func roomToMake(g *observe.Group) int {
+	if !g.Confirmed {
+		return 0
+	}
+	return min(g.Count.NoRoom-g.Count.Draining, g.Count.Members-1)
 }
 
 // isNeeded reports whether a group in use cannot do without a target, with this many healthy ones left.

@@ -25,7 +25,7 @@ const (
 
 // Rollback is an abort: the taking of all traffic from one side.
 type Rollback struct {
-	// From is that side, and Version its version.
+	// From is that side, and Version its version, unless the other side ran the same one.
 	From    lb.Side
 	Version string
 	// Release is the number of the release that is undone, or 0 for a weight.
@@ -34,7 +34,7 @@ type Rollback struct {
 	// ByOperator is true where a person or a message asked for it, which lets it act on a suspended route.
 	ByOperator bool
 	Progress   Progress
-	// Obstacle says why it is stranded.
+	// Obstacle says why it is stranded. It is empty once that has been mended, and the traffic is on its way.
 	Obstacle string
 	// LandedOn lists the load balancers on which it has been read back.
 	LandedOn []string
@@ -102,9 +102,13 @@ func (m *machine) abort(reason, by string) {
 	if m.wanted().Cause == ByPromotion {
 		a.Release = m.Promotion.Release
 	}
+	oldVersion := m.Sides.Of(from.Other()).Version
 	if r.Active() || r != nil && r.Phase == Promoted && r.To == from && m.Serving() == from {
-		a.Release, r.Reason, r.Paused, r.Judged = r.Number, reason, false, nil
+		a.Release, r.Reason, r.Paused, r.Judged, oldVersion = r.Number, reason, false, nil, r.OldVersion
 		m.enterPhase(RollingBack)
+	}
+	if a.Version == oldVersion {
+		a.Version = ""
 	}
 	m.returnTo(back, from)
 	m.store(&Stored{Percent: back.Share(100), By: "abort: " + reason, Cause: ByAbort})
@@ -212,6 +216,8 @@ func (m *machine) followAbort() {
 		m.land()
 	case obstacle != "":
 		m.strand(obstacle)
+	case m.facts.AllRead() && m.facts.Consul.Known():
+		a.Obstacle = ""
 	}
 }
 
@@ -240,7 +246,9 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return "the other side no longer holds what served before; release a fix, or choose the weight yourself with " + m.command("weight", "PERCENT")
 	case a.From == lb.Green && len(m.facts.Consul.Retagged) > 0:
 		return "its instances have been retagged as blue's; take them out of Consul, or release a fix"
-	case len(from.UsedBy) > 0 && (from.Group == nil || from.Group.Count.Members > 0):
+	case a.Version != "" && slices.Contains(*m.facts.Consul.Versions.Of(a.From.Other()), a.Version):
+		return fmt.Sprintf("%s holds instances of %s too; take them out of Consul, or release a fix", a.From.Other(), a.Version)
+	case len(from.UsedBy) > 0 && !from.OnlyLeftovers() && (from.Group == nil || from.Group.Count.Members > 0):
 		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())
 	case !from.Reachable && !m.hasOnlyStrangers(b):
 	case len(b.Conflicts)+len(b.View.Refusals) > 0:
@@ -269,10 +277,13 @@ func (m *machine) land() {
 	if m.undoesRelease() {
 		m.enterPhase(RolledBack)
 	}
-	if m.soleSide() == a.From.Other() {
-		m.tellAbort(event.Rollback, "is rolled back, and all traffic is on %s: %s", m.Name(a.From.Other()), a.Reason)
-	} else {
-		m.tellAbort(event.Rollback, "is rolled back, but %s does not serve everywhere yet: %s", m.Name(a.From.Other()), a.Reason)
+	switch back := a.From.Other(); {
+	case m.soleSide() != back:
+		m.tellAbort(event.Rollback, "is rolled back, but %s does not serve everywhere yet: %s", m.Name(back), a.Reason)
+	case m.facts.Any(func(b *observe.Balancer) bool { return b.Side(back).Down }):
+		m.tellAbort(event.Rollback, "is rolled back, but %s has all traffic and no healthy target: %s", m.Name(back), a.Reason)
+	default:
+		m.tellAbort(event.Rollback, "is rolled back, and all traffic is on %s%s: %s", m.Name(back), m.alsoHolds(back), a.Reason)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
+	"canarysync/internal/core/words"
 )
 
 // RemindEvery is how often a lasting trouble is told again, which keeps its alert from expiring.
@@ -68,33 +69,47 @@ func (m *machine) startingUp(b *observe.Balancer) bool {
 func (s State) Conclude(facts observe.Facts) (State, []event.Event) {
 	m := s.machine(facts.Route, facts.Now)
 	m.facts = facts
-	var worst *observe.Balancer
+	degraded, remind := false, m.now.Sub(m.DegradedAt) >= RemindEvery
 	for _, b := range facts.Balancers {
-		m.noteDegradation(b)
-		if worst == nil && m.Balancers[b.Key].Degraded != "" {
-			worst = b
+		worse := m.noteDegradation(b)
+		why := m.Balancers[b.Key].Degraded
+		if why != "" && (worse || remind) {
+			m.DegradedAt = m.now
+			m.tellOn(b, event.Degraded, "canarysync", "%s", why).NextStep = "see " + m.command("status")
 		}
+		degraded = degraded || why != ""
 	}
-	switch {
-	case worst == nil && m.Degraded():
+	if !degraded && m.Degraded() {
 		m.DegradedAt = time.Time{}
-		m.tell(event.Recovered, "canarysync", "every side with traffic has enough healthy targets again").Ends = event.Degraded
-	case worst != nil && m.now.Sub(m.DegradedAt) >= RemindEvery:
-		m.DegradedAt = m.now
-		m.tellOn(worst, event.Degraded, "canarysync", "%s", m.Balancers[worst.Key].Degraded).NextStep = fmt.Sprintf("see %s", m.command("status"))
+		m.tell(event.Recovered, "canarysync", "no side with traffic is down or over max_load now%s", m.describeStrength()).Ends = event.Degraded
 	}
 	return m.State, m.events
 }
 
-// noteDegradation leaves the last finding standing where this read cannot show a recovery.
-func (m *machine) noteDegradation(b *observe.Balancer) {
+// noteDegradation reports whether a load balancer has become degraded, or has begun to fail requests in
+// another way. It leaves the last finding standing where this read cannot show a recovery.
+func (m *machine) noteDegradation(b *observe.Balancer) (worse bool) {
 	if b.View == nil || len(b.View.Refusals) > 0 {
-		return
+		return false
 	}
-	switch found := m.degradation(b); {
+	switch found, before := m.degradation(b), m.Balancers[b.Key].Degraded; {
 	case found != nil:
 		m.update(b, func(d *Balancer) { d.Degraded = found.Message })
+		return before == "" || found.Level != notice.Warning && found.Message != before
 	case b.Confirmed:
 		m.update(b, func(d *Balancer) { d.Degraded = "" })
 	}
+	return false
+}
+
+// describeStrength gives the numbers behind a recovery, which may be only that the baseline has fallen.
+func (m *machine) describeStrength() (text string) {
+	for _, b := range m.facts.Balancers {
+		for _, name := range lb.Sides {
+			if side := b.Side(name); side.Sent && side.Group != nil {
+				text += fmt.Sprintf("; %s has %s on %s", m.Name(name), words.Count(side.Group.Count.Healthy, "healthy target"), b.Label)
+			}
+		}
+	}
+	return text
 }

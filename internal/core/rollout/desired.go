@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
@@ -140,10 +139,16 @@ func (m *machine) opensOnServing(b *observe.Balancer, due int) bool {
 
 func (m *machine) untried(b *observe.Balancer) lb.Side {
 	other := m.Serving().Other()
-	if !m.route.HasBlue() || m.trusted(other) || m.givenShare(b, other) > 0 {
+	if !m.route.HasBlue() || m.givenShare(b, other) > 0 || m.trusted(other) && !m.gainsNewVersion(other) {
 		return ""
 	}
 	return other
+}
+
+// gainsNewVersion reports whether something untried has joined a side that is due no traffic, and has yet
+// to outnumber what was there.
+func (m *machine) gainsNewVersion(side lb.Side) bool {
+	return !m.wanted().gives(side) && slices.ContainsFunc(*m.facts.Consul.Versions.Of(side), m.isNew)
 }
 
 // evicted returns the side without weight that must get no request at all.
@@ -174,10 +179,7 @@ func (m *machine) noticesOn(b *observe.Balancer) (notices []notice.Notice) {
 	if r := m.Release; r.Begun() && r.Phase == Draining && m.now.Before(b.Side(r.From()).QuietAt) {
 		notices = append(notices, notice.New(notice.Waiting, notice.Draining, "%s is promoted once %s has had no traffic for %s (settle)", r.Name(), m.Name(r.From()), words.Span(b.Settle)).Ending(b.Side(r.From()).QuietAt))
 	}
-	if m.facts.Consul.Promoting && !b.Sides.Blue.Adopted {
-		notices = append(notices, notice.New(notice.Stalled, notice.Retagging, "green's instances have moved to blue; they keep serving from green until the load balancer calls them healthy in blue"))
-	}
-	return slices.Concat(notices, m.deadSideNotices(b), m.failoverNotices(b), m.capacityNotices(b))
+	return slices.Concat(notices, m.retagNotices(b), m.deadSideNotices(b), m.failoverNotices(b), m.capacityNotices(b))
 }
 
 func (m *machine) routeNotices() (notices []notice.Notice) {
@@ -197,14 +199,7 @@ func (m *machine) routeNotices() (notices []notice.Notice) {
 		add(notice.Blocked, notice.MovedBack, "%s is paused, because %s; use %s or %s", r.Name(), r.Reason, m.command("rollout abort"), m.command("rollout resume"))
 	}
 	if name := m.AbortedInUse(m.route, m.facts.Consul.Weight); name != "" && m.Abort == nil {
-		add(notice.Warning, notice.AbortedUse, "%s was aborted, and is given traffic all the same", name)
+		add(notice.Warning, notice.AbortedUse, "%s was aborted, and is due traffic all the same", name)
 	}
-	var names []string
-	for _, v := range m.waiting() {
-		names = append(names, v.Name)
-	}
-	if len(names) > 0 && m.route.Consul.SidesByVersion() {
-		add(notice.Warning, notice.Queued, "waiting for the idle side to be free: version %.200s", strings.Join(names, ", "))
-	}
-	return slices.Concat(notices, m.mixedNotices(), m.latecomerNotices())
+	return slices.Concat(notices, m.waitingNotices(), m.mixedNotices(), m.latecomerNotices())
 }

@@ -3,7 +3,6 @@ package rollout
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/judge"
@@ -83,6 +82,8 @@ func (m *machine) targetHealth() judge.Result {
 			lacking = b.Label + " could not be read"
 		case side.Dead && m.carries(b, to) && !m.facts.Consul.Promoting:
 			return judge.Result{Check: HealthCheck, Verdict: judge.Fail, Detail: fmt.Sprintf("%s is dead on %s: it has %s", m.Name(to), b.Label, targets(side.Group))}
+		case side.Leftovers:
+			lacking = fmt.Sprintf("on %s, the group of %s still holds the targets of what was there before", b.Label, m.Name(to))
 		case !side.Group.Fit(m.facts.Limits.MinHealthy):
 			lacking = fmt.Sprintf("%s is not fit on %s: it has %s", m.Name(to), b.Label, targets(side.Group))
 		default:
@@ -105,14 +106,17 @@ func (m *machine) whyNotJudged() string {
 	case consul.Promoting:
 		return "its instances were retagged, and are not healthy in blue yet"
 	case len(versions) > 1:
-		return fmt.Sprintf("%s holds several versions (%.200s); take out all but %s", r.To, strings.Join(versions, ", "), r.Version)
+		return fmt.Sprintf("%s holds several versions (%s); take out all but %s", r.To, listVersions(versions), r.Version)
 	}
 	return ""
 }
 
 func targets(g *observe.Group) string {
-	if g == nil {
+	switch {
+	case g == nil:
 		return "no group"
+	case g.Deserted && g.Count.Healthy > 0:
+		return g.Symptoms()
 	}
 	text := words.Count(g.Count.Healthy, "healthy target")
 	if g.Count.Unhealthy > 0 {

@@ -76,10 +76,13 @@ func (m *machine) whyNoFailover(b *observe.Balancer, dead lb.Side) string {
 		return fmt.Sprintf("%s is untried (%s sends traffic there regardless)", m.Name(to), m.command("rollout promote"))
 	case !other.Sent && !m.trusted(to):
 		return fmt.Sprintf("%s is untried or was aborted (%s sends traffic there regardless)", m.Name(to), m.command("weight", to.Share(100)))
-	case b.Side(dead).Down, b.Unrouted(), other.Sent && m.believesConsul(b, dead):
+	case b.Side(dead).Down, b.Unrouted():
 		return ""
 	}
-	return "the load balancer still calls some of its targets healthy"
+	if why := m.whyNotOnConsulsWord(b, dead); why != "" {
+		return "the load balancer still calls some of its targets healthy, and " + why
+	}
+	return ""
 }
 
 // trusted reports whether a side without traffic may be given all of it.
@@ -88,17 +91,21 @@ func (m *machine) trusted(side lb.Side) bool {
 	return role == Serving || role == Previous || !m.Release.Begun() && m.wanted().gives(side)
 }
 
-// believesConsul reports whether a side hands over on Consul's word alone, while the load balancer still
-// calls its targets healthy.
-func (m *machine) believesConsul(b *observe.Balancer, dead lb.Side) bool {
+// whyNotOnConsulsWord says why a side that is dead only in Consul does not hand over, or is empty.
+func (m *machine) whyNotOnConsulsWord(b *observe.Balancer, dead lb.Side) string {
 	to := dead.Other()
 	switch {
+	case !b.Side(to).Sent:
+		return m.Name(to) + " has no traffic now"
 	case m.Role(to) == Serving:
-		return true
-	case m.Role(to) == Aborted || to == m.untried(b) || m.mostShare(b, to) < 100:
-		return false
+	case m.Role(to) == Aborted || to == m.untried(b):
+		return m.Name(to) + " is untried or was aborted"
+	case m.mostShare(b, to) < 100:
+		return m.Name(to) + " cannot carry all the traffic within max_load"
+	case m.Release.Begun() && !b.Side(dead).Group.Vacated():
+		return "its instances have neither deregistered nor gone into maintenance, so Consul's checks may be at fault"
 	}
-	return !m.Release.Begun() || b.Side(dead).Group.Vacated()
+	return ""
 }
 
 // failoverIsOver reports whether the wanted weight counts again, now that no failover is due.
@@ -106,8 +113,9 @@ func (m *machine) failoverIsOver(b *observe.Balancer, f Failover) bool {
 	left := b.Side(f.To.Other())
 	switch wanted := m.wanted(); {
 	case !f.Landed:
-		// It has lost its cause, and never took effect.
-		return b.Confirmed && (left.Sent || b.Unrouted())
+		// It has lost its cause, and never took effect. Instances that have yet to be checked do not turn back a cut-over.
+		cuttingOver := !b.Weighted() && left.Group.Down() && b.Side(f.To).Obstacle == nil
+		return b.Confirmed && (left.Sent || b.Unrouted()) && !cuttingOver
 	case !wanted.Keep && !wanted.gives(f.To.Other()) && !m.Release.Begun():
 		return true
 	case m.Abort != nil:
@@ -156,6 +164,8 @@ func (m *machine) landFailover(b *observe.Balancer) {
 	switch {
 	case m.Abort != nil:
 		e.NextStep = fmt.Sprintf("bring up %s; the abort sends the traffic back as soon as it is fit", dead)
+	case m.Release.Begun() && m.WasAborted(m.Release.OldVersion) && f.To == m.Release.To:
+		e.NextStep = fmt.Sprintf("%s was aborted, and gets its weight back if it comes up; use %s to keep all traffic on %s", dead, m.command("rollout promote"), m.Name(f.To))
 	case m.staysMoved():
 		e.NextStep = fmt.Sprintf("mend %s, then give it its traffic back with %s", dead, m.command("weight", m.Stored.Percent))
 	default:

@@ -96,12 +96,21 @@ func TestAfterAFailover(t *testing.T) {
 func TestAFailoverOpensNoGate(t *testing.T) {
 	sketch.Pass(t, "route steps=10!,50,100; blue: ok ok; green: ok ok; $ start; pass; blue: sick sick; pass", []sketch.Row{
 		{"the release keeps its step", "", "weight: 100; release: holding 1"},
-		{"and its approval", "wait 5m", "weight: 100; release: waiting_for_approval 1"},
+		{"and its approval", "wait 5m", "weight: 100; release: waiting_for_approval 1; says: at 10%, and all traffic wherever blue cannot"},
 		{"and its pause", "$ pause; wait 1h", "weight: 100; release: holding 1 paused"},
 		{"and every later hold", "after 5m; $ approve; pass; wait 4m", "weight: 100; release: holding 2"},
 		{"a hand that ends it is not overruled on an unconfirmed read", "after 1m; blue: ok ok; live 0; sent shift blue=0 green=100", "weight: 0; writes: none"},
 		{"unless the old side is still down", "after 1m; live 0; sent shift blue=0 green=100", "writes: urgent shift blue=0 green=100"},
 		{"and a swap of its instances still starts it again", "green: - - ok ok", "weight: 100; says: starts again"},
 		{"the step's weight returns once the old side has been fit for settle", "blue: ok ok; pass; wait 2m", "weight: 10; release: holding 1"},
+	})
+}
+
+func TestADeadSideThatKeepsItsTrafficSaysWhy(t *testing.T) {
+	sketch.Pass(t, "route steps=10,100; blue: ok*4; green: ok; $ start; pass", []sketch.Row{
+		{"its instances are only critical", "blue: critical*4", "says: Consul's checks may be at fault"},
+	})
+	sketch.Pass(t, "route steps=10,100; blue: ok*5; green: ok; $ start; pass", []sketch.Row{
+		{"the other side is too small", "blue: gone*5", "says: green cannot carry all the traffic"},
 	})
 }

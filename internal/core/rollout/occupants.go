@@ -76,7 +76,10 @@ func (s *Side) rename(versions []string, replaced bool) bool {
 	case len(s.Outgoing) > 0 && slices.Contains(versions, s.Version):
 		return false // the retagged version may be the smaller part for now
 	}
-	replaced, s.Version = s.Version != "" && versions[0] != s.Version, versions[0]
+	if s.Version != "" {
+		replaced = versions[0] != s.Version
+	}
+	s.Version = versions[0]
 	return replaced
 }
 

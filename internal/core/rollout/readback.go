@@ -138,7 +138,11 @@ func (m *machine) accept(b *observe.Balancer, percent int, by string) {
 	case before.Weight == nil:
 		m.tellOn(b, event.Weight, by, "the route went live")
 	case *before.Weight != percent:
-		m.tellOn(b, event.Weight, by, "%s went from %d%% to %d%%", m.Name(lb.Green), *before.Weight, percent)
+		named := lb.Green
+		if m.Release.Begun() && m.Release.Version != "" {
+			named = m.Release.To // a release's share is the new version's
+		}
+		m.tellOn(b, event.Weight, by, "%s went from %d%% to %d%%", m.Name(named), named.Share(*before.Weight), named.Share(percent))
 	}
 	m.followWeight(before.Weight, percent)
 }

@@ -1,7 +1,7 @@
 package rollout
 
 import (
-	"strings"
+	"fmt"
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
@@ -25,12 +25,38 @@ func (m *machine) followRetag() bool {
 		m.finishRetag()
 	case adopted && m.Abort != nil && m.Abort.From == lb.Green && m.Abort.Progress != Landed:
 		m.retagAborted()
-	case !underWay && adopted:
+	case !underWay && adopted && !m.blueHoldsRetired():
 		m.beginRetag()
 	default:
 		return false
 	}
 	return true
+}
+
+// blueHoldsRetired reports whether blue still holds what green has been promoted over. That may be stopped at
+// any moment (rule 13), so it must not get traffic again through a retag.
+func (m *machine) blueHoldsRetired() bool {
+	if m.wanted().Cause != ByPromotion || m.Serving() != lb.Green {
+		return false
+	}
+	consul := m.facts.Consul
+	hasStrangers := func(b *observe.Balancer) bool {
+		return b.Weighted() && b.Sides.Blue.Group != nil && b.Sides.Blue.Group.Count.Strangers > 0
+	}
+	return len(m.Sides.Blue.Instances.Without(consul.Retagged).Intersect(consul.Rosters.Blue)) > 0 || m.facts.Any(hasStrangers)
+}
+
+// retagNotices say why retagged instances still serve from green.
+func (m *machine) retagNotices(b *observe.Balancer) []notice.Notice {
+	const moved = "green's instances have moved to blue; they keep serving from green until "
+	switch {
+	case !m.facts.Consul.Promoting:
+	case !b.Sides.Blue.Adopted:
+		return []notice.Notice{notice.New(notice.Stalled, notice.Retagging, moved+"the load balancer calls them healthy in blue")}
+	case m.blueHoldsRetired():
+		return []notice.Notice{notice.New(notice.Stalled, notice.Retagging, moved+"blue's earlier instances have left it; take those out of Consul, or use %s", m.command("weight", 0))}
+	}
+	return nil
 }
 
 // retagAborted follows into blue what is being aborted. That is no promotion, and leaves no way back.
@@ -72,6 +98,11 @@ func (m *machine) finishRetag() {
 	if m.followOutgoing(); len(m.Sides.Blue.Outgoing) > 0 {
 		caveat = "; " + stillServing
 	}
+	for _, b := range m.facts.Balancers {
+		if earlier := b.ShadowedBy(); earlier != "" {
+			caveat += fmt.Sprintf("; on %s, %s takes all of the route's requests, so none reaches it", b.Label, earlier)
+		}
+	}
 	if r := m.Release; r.Begun() {
 		r.Reason, r.Checks, m.Promotion = retagged, nil, Promotion{Release: r.Number, Side: lb.Blue, Since: m.now, At: m.now}
 		m.enterPhase(Promoted)
@@ -100,7 +131,7 @@ func (m *machine) mixedNotices() []notice.Notice {
 	serving := m.Serving()
 	switch versions := *m.facts.Consul.Versions.Of(serving); {
 	case len(versions) > 1:
-		return []notice.Notice{notice.New(notice.Warning, notice.Mixed, "%s holds several versions (%.200s), and all get requests", serving, strings.Join(versions, ", "))}
+		return []notice.Notice{notice.New(notice.Warning, notice.Mixed, "%s holds several versions (%s), and all get requests", serving, listVersions(versions))}
 	case len(m.Sides.Of(serving).Outgoing) > 0:
 		return []notice.Notice{notice.New(notice.Warning, notice.Mixed, "%s", stillServing)}
 	}

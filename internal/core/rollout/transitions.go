@@ -120,6 +120,8 @@ func (m *machine) whyNotBegin() string {
 		return consul.Doubt
 	case asked != "" && asked == m.Sides.Of(m.oldSide()).Version:
 		return m.Name(m.oldSide()) + " is the serving version, but is not fit or does not have all the traffic"
+	case asked != "" && asked != version && slices.Contains(*consul.Versions.Of(m.oldSide().Other()), asked):
+		return fmt.Sprintf("%s holds more instances of another version than of %s; take out all but %[2]s", m.oldSide().Other(), asked)
 	case !consul.Has(version) || asked != "" && asked != version:
 		return fmt.Sprintf("no instance of a new version is registered with meta %q", m.route.Consul.VersionMeta)
 	}
@@ -248,10 +250,16 @@ func (m *machine) hold() {
 		return
 	}
 	step := r.Steps[r.Step]
-	e := m.tellRelease(event.Stepped, "canarysync", "is at step %d of %d: %s has %d%% for %s", r.Step+1, len(r.Steps), m.Name(r.To), step.Weight, words.Span(step.Hold.Std()))
-	if step.Weight < 100 && m.facts.Any(m.isPastStep) {
-		e.Summary += fmt.Sprintf(", and all traffic wherever %s cannot take its share", m.Name(r.From()))
+	m.tellRelease(event.Stepped, "canarysync", "is at step %d of %d: %s has %d%% for %s%s", r.Step+1, len(r.Steps), m.Name(r.To), step.Weight, words.Span(step.Hold.Std()), m.pastStepCaveat())
+}
+
+// pastStepCaveat follows the step's weight in a message, where the new side has more than that.
+func (m *machine) pastStepCaveat() string {
+	r := m.Release
+	if r.Steps[r.Step].Weight == 100 || !m.facts.Any(m.isPastStep) {
+		return ""
 	}
+	return fmt.Sprintf(", and all traffic wherever %s cannot take its share", m.Name(r.From()))
 }
 
 // passes reports whether the release is at its weight, with every check passing on this round's evidence.
@@ -275,7 +283,8 @@ func (m *machine) needsApproval() bool { return m.holdIsOver() && m.passes() && 
 
 func (m *machine) askForApproval() {
 	r := m.Release
-	e := m.tellRelease(event.Approval, "canarysync", "passed step %d at %d%%, and waits up to %s for %s", r.Step+1, r.Steps[r.Step].Weight, words.Span(m.rollout().Patience()), m.command("rollout approve"))
+	e := m.tellRelease(event.Approval, "canarysync", "passed step %d at %d%%%s, and waits up to %s for %s",
+		r.Step+1, r.Steps[r.Step].Weight, m.pastStepCaveat(), words.Span(m.rollout().Patience()), m.command("rollout approve"))
 	e.NextStep = m.command("rollout approve", "--step", r.Step+1) + " or " + m.command("rollout abort")
 }
 
@@ -287,7 +296,7 @@ func (m *machine) passedLastStep() bool {
 
 func (m *machine) nextStep() {
 	r := m.Release
-	m.tellRelease(event.Verdict, "canarysync", "passed step %d at %d%%", r.Step+1, r.Steps[r.Step].Weight)
+	m.tellRelease(event.Verdict, "canarysync", "passed step %d at %d%%%s", r.Step+1, r.Steps[r.Step].Weight, m.pastStepCaveat())
 	m.enterStep(r.Step + 1)
 }
 

@@ -2,12 +2,15 @@ package rollout
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
 )
 
@@ -98,14 +101,37 @@ func (m *machine) freeSide() lb.Side {
 			return side
 		}
 	}
-	if a := m.Abort; a != nil && a.Progress == Stranded {
-		// With nothing left to go back to, the abort gives way to a release, so that a fix can ship.
-		back, releases := a.From.Other(), m.Release.Active() || m.rollout().Auto
-		if releases && m.soleSide() == a.From && !m.facts.Consul.Has(m.Sides.Of(back).Version) {
-			return back
-		}
+	if m.Stranded() && m.soleSide() == m.Abort.From && m.givesUpWayBack() {
+		return m.Abort.From.Other()
 	}
 	return m.idleSide()
+}
+
+// givesUpWayBack reports whether an abort with nothing to go back to gives way to a release, so that a fix can
+// ship. Unasked, it waits for old instances that may yet recover, for as long as the aborted version works.
+func (m *machine) givesUpWayBack() bool {
+	consul, from := m.facts.Consul, m.Abort.From
+	old := m.Sides.Of(from.Other()).Version
+	if slices.ContainsFunc(consul.Census, func(v catalog.Version) bool { return v.Name == old && v.Eligible }) {
+		return false
+	}
+	return m.Release.Active() || m.rollout().Auto && (!consul.Has(old) || m.facts.Any(func(b *observe.Balancer) bool { return b.Side(from).Down }))
+}
+
+// waitingNotices name the versions that wait for a side, and what keeps it.
+func (m *machine) waitingNotices() []notice.Notice {
+	var names []string
+	for _, v := range m.waiting() {
+		names = append(names, v.Name)
+	}
+	switch {
+	case len(names) == 0 || !m.route.Consul.SidesByVersion():
+		return nil
+	case m.Stranded():
+		return []notice.Notice{notice.New(notice.Warning, notice.Queued, "version %s waits, because its side is kept for going back to %s; once that has no passing instance, %s frees it",
+			listVersions(names), m.Name(m.Abort.From.Other()), m.command("rollout start"))}
+	}
+	return []notice.Notice{notice.New(notice.Warning, notice.Queued, "waiting for the idle side to be free: version %s", listVersions(names))}
 }
 
 // nextVersion returns the version that a free side should follow, or "". One that is there keeps its place.
@@ -152,7 +178,7 @@ func (m *machine) firstNew() string {
 // adoptVersions finds the versions where there is no record: those in the groups, else the oldest.
 func (m *machine) adoptVersions() {
 	// What an unreadable load balancer holds is not known.
-	if !m.facts.All(func(*observe.Balancer) bool { return true }) {
+	if !m.facts.AllRead() {
 		return
 	}
 	side, census := m.firstServing(), m.facts.Consul.Census
@@ -204,4 +230,22 @@ func (m *machine) heldVersions(side lb.Side) (own, other string) {
 		}
 	}
 	return own, other
+}
+
+// listVersions writes out a side's versions.
+func listVersions(versions []string) string {
+	names := make([]string, len(versions))
+	for i, version := range versions {
+		names[i] = cmp.Or(version, "one with no name")
+	}
+	return fmt.Sprintf("%.200s", strings.Join(names, ", "))
+}
+
+// alsoHolds names what a side that a selector fills holds beside its own version, to follow its name.
+func (m *machine) alsoHolds(side lb.Side) string {
+	others := slices.DeleteFunc(slices.Clone(*m.facts.Consul.Versions.Of(side)), func(v string) bool { return v == m.Sides.Of(side).Version })
+	if len(others) == 0 {
+		return ""
+	}
+	return ", which also holds " + listVersions(others)
 }
