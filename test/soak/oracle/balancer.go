@@ -155,6 +155,12 @@ func (b *Balancer) ShownRule(age time.Duration) {
 	if b.edited() && (acknowledged || landed) {
 		shown = b.ours
 	}
+	if b.reads.rule != nil && !b.reads.rule.equal(shown) {
+		b.o.advance()
+		for _, side := range sides {
+			b.o.noteOutcomes(side)
+		}
+	}
 	b.reads.earlier, b.reads.rule, b.lastSeen = b.reads.rule, &shown, shown
 }
 

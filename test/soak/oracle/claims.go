@@ -70,6 +70,15 @@ func (o *Oracle) noteMoment() {
 	o.moments = append(o.moments, m)
 }
 
+// noteOutcomes keeps what the pass could rightly have said so far, before a write or an answer shows a side with traffic.
+func (o *Oracle) noteOutcomes(side Side) {
+	o.noteClear(side)
+	owesPromoted := func(a account) bool { return a.promoted == side.Other() }
+	if slices.ContainsFunc(o.accounts, owesPromoted) && len(o.checkOutcome(outcome{promoted, side.Other()})) == 0 {
+		o.pass.wasPromoted = side.Other()
+	}
+}
+
 // noteClear keeps that a side has no traffic, before the pass gives it some.
 func (o *Oracle) noteClear(side Side) {
 	if len(o.checkOutcome(outcome{rolledBack, side})) == 0 {

@@ -72,11 +72,7 @@ func (v view) checkRule(after Rule) (found Breaches) {
 func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 	o := b.o
 	o.advance()
-	o.noteClear(side)
-	owesPromoted := func(a account) bool { return a.promoted == side.Other() }
-	if slices.ContainsFunc(o.accounts, owesPromoted) && len(o.checkOutcome(outcome{promoted, side.Other()})) == 0 {
-		o.pass.wasPromoted = side.Other()
-	}
+	o.noteOutcomes(side)
 	// A failover does not wait for a table that cannot say whether a command has come.
 	unaware := func(a account) bool { return views[1].dead(side.Other()) && len(views[1].checkFailover(a, side)) == 0 }
 	if o.pass.unstored && share == 100 && slices.ContainsFunc(o.pass.unaware, unaware) {

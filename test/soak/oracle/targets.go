@@ -175,9 +175,11 @@ func (v view) checkRemoval(name string, side Side, gone []string) (found Breache
 	return append(found, v.checkPanic(name, side, gone)...)
 }
 
-// mayBeHandedOn reports whether an idle group may be making room for a version that is waiting.
+// mayBeHandedOn reports whether an idle group may be making room for a version that is waiting, or for the
+// one that an abort gives its side back.
 func (v view) mayBeHandedOn(name string, side Side) bool {
-	return v.Weighted() && v.o.contested[side] && v.Rule.Share(name) == 0
+	restored := v.o.displaced[side] != "" && slices.ContainsFunc(v.o.accounts, func(a account) bool { return a.undoesNext })
+	return v.Weighted() && (v.o.contested[side] || restored) && v.Rule.Share(name) == 0
 }
 
 // awaitsFirstTraffic reports whether an idle group has enough new targets for those of its last occupant to go.
