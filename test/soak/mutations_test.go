@@ -37,7 +37,7 @@ var mutations = []mutation{
 	{8, "raises without the other load balancer", "core/plan/guard_other_load_balancer.go", "if w.Verb != weigh || actsAlone {", "if true || actsAlone {"},
 	{8, "makes an abort wait for the other load balancer", "core/plan/guard_other_load_balancer.go", "if w.Verb != weigh || actsAlone {", "if w.Verb != weigh || actsAlone && !s.aim.Urgent() {"},
 	{9, "rewrites a rule that is right", "core/plan/weighted.go", "if s.granted == nil && rule.Exists() &&", "if !s.View.Full && s.granted == nil && rule.Exists() &&"},
-	{10, "needs Consul for an abort", "core/plan/guard_consul_unknown.go", "s.Doubt != \"\" && !s.aim.Urgent()", "s.Doubt != \"\" && s.aim.Cause != rollout.ByFailover"},
+	{10, "needs Consul for an abort", "core/plan/guard_consul_unknown.go", "s.WhyUnknown != \"\" && !s.aim.Urgent()", "s.WhyUnknown != \"\" && s.aim.Cause != rollout.ByFailover"},
 	{10, "leaves sticky clients on an aborted side", "core/plan/weighted.go", "case s.aim.Evict == g.Side:", "case false:"},
 	{10, "drops an abort that is late", "core/rollout/command.go", "case cmd.Action == Abort:", "case cmd.Action == Abort && (m.Release == nil || !cmd.At.Before(m.Release.StartedAt)):"},
 	{10, "repairs a weight that moved back in a release", "core/rollout/readback.go", "case m.movedBack(b):", "case false:"},

@@ -46,7 +46,7 @@ type unreadConsul struct{}
 var errConsulUnread = errors.New("this check does not read Consul")
 
 func (unreadConsul) Instances(context.Context, catalog.Query) catalog.Answer {
-	return catalog.Answer{Doubt: errConsulUnread.Error()}
+	return catalog.Answer{WhyUnknown: errConsulUnread.Error()}
 }
 
 func (unreadConsul) Key(context.Context, catalog.KeyQuery) (string, bool, error) {

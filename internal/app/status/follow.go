@@ -42,7 +42,7 @@ func (f *Follower) End(ctx context.Context, r control.Route) Answer {
 func (f *Follower) Find(ctx context.Context, r control.Route) Answer {
 	state := r.State.Rollout
 	release := state.Release
-	doubt, consulUnknown := r.State.Report.Notice(notice.ConsulUnknown)
+	unknown, consulUnknown := r.State.Report.Notice(notice.ConsulUnknown)
 	switch {
 	case f.Version != "" && f.Release != 0 && release != nil && release.Version != f.Version:
 	case f.Version != "":
@@ -63,7 +63,7 @@ func (f *Follower) Find(ctx context.Context, r control.Route) Answer {
 		}
 		return waits("%s is new, and no release of it has started", state.Name(state.Serving().Other()))
 	case consulUnknown && !release.Active() && release.Phase != rollout.RollingBack:
-		return waits("it is not known whether something new has been deployed: %s", doubt.Message)
+		return waits("it is not known whether something new has been deployed: %s", unknown.Message)
 	default:
 		f.Release, f.Earlier = release.Number, f.upcoming == 0 && !release.Active() && release.Phase != rollout.RollingBack
 	}

@@ -75,7 +75,7 @@ func TestInstancesFindTheirSides(t *testing.T) {
 		{Service: "next"}:                 {Instances: []Instance{d}},
 		{Service: "web", Filter: "c"}:     {Instances: []Instance{c}, Index: 7},
 		{Service: "web", Filter: "torn"}:  {Index: 8},
-		{Service: "web", Filter: "fails"}: {Doubt: "no leader"},
+		{Service: "web", Filter: "fails"}: {WhyUnknown: "no leader"},
 	}
 	type selector = route.Selector
 	for name, c := range map[string]struct {
@@ -101,7 +101,7 @@ func TestInstancesFindTheirSides(t *testing.T) {
 			}
 			sides := Resolve(r, []string{""}, answers, Versions{})
 			require.Equal(t, []string{c.green, c.blue}, []string{ids(sides.Green), ids(sides.Blue)})
-			require.Equal(t, []bool{c.doubted, c.doubted}, []bool{sides.Green.Doubt != "", sides.Blue.Doubt != ""})
+			require.Equal(t, []bool{c.doubted, c.doubted}, []bool{sides.Green.WhyUnknown != "", sides.Blue.WhyUnknown != ""})
 		})
 	}
 }

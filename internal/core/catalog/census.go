@@ -27,7 +27,7 @@ func Census(r route.Route, answers Answers) (versions []Version, known bool) {
 	for _, dc := range AllDatacenters(r) {
 		for _, service := range services(r.Consul) {
 			answer := answers[query(r.Consul, service, dc, r.Consul.Filter)]
-			known = known && answer.Doubt == ""
+			known = known && answer.WhyUnknown == ""
 			tally(r.Consul, answer.Instances, byName)
 		}
 	}

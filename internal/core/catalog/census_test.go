@@ -56,17 +56,17 @@ func TestTheCensusCountsEveryDatacenter(t *testing.T) {
 	versions, _ := Census(r, answersOf(listing(running("a", 1)), listing(critical)))
 	require.Equal(t, []Version{{Name: "a", Instances: 2, Eligible: true}}, versions)
 
-	versions, known := Census(r, answersOf(Answer{Doubt: "no leader"}, listing(critical)))
+	versions, known := Census(r, answersOf(Answer{WhyUnknown: "no leader"}, listing(critical)))
 	require.Equal(t, []Version{{Name: "a", Instances: 1}}, versions)
 	require.False(t, known, "east may have others")
 }
 
 func TestOnlyTheInstancesOfADatacenterInDoubtAreDoubted(t *testing.T) {
-	sure, unsure := listing(Instance{ID: "sure"}), Answer{Instances: []Instance{{ID: "unsure"}}, Doubt: "filtered by ACLs"}
+	sure, unsure := listing(Instance{ID: "sure"}), Answer{Instances: []Instance{{ID: "unsure"}}, WhyUnknown: "filtered by ACLs"}
 	doubted := func(p Pool) map[string]bool {
 		byID := map[string]bool{}
 		for _, c := range p.Candidates {
-			byID[c.ID] = c.Doubted
+			byID[c.ID] = c.Unverified
 		}
 		return byID
 	}
@@ -74,9 +74,9 @@ func TestOnlyTheInstancesOfADatacenterInDoubtAreDoubted(t *testing.T) {
 	for _, answers := range []Answers{answersOf(sure, unsure), answersOf(unsure, sure)} {
 		green := Resolve(r, r.Consul.Datacenters, answers, Versions{}).Green
 		require.Equal(t, map[string]bool{"sure": false, "unsure": true}, doubted(green))
-		require.Equal(t, "filtered by ACLs", green.Doubt)
+		require.Equal(t, "filtered by ACLs", green.WhyUnknown)
 	}
-	require.Empty(t, Resolve(r, []string{"east"}, answersOf(sure, unsure), Versions{}).Green.Doubt, "a load balancer that only east feeds")
+	require.Empty(t, Resolve(r, []string{"east"}, answersOf(sure, unsure), Versions{}).Green.WhyUnknown, "a load balancer that only east feeds")
 
 	r, answers := twoDatacenters(route.Consul{ServiceKind: "mesh-gateway"}), answersOf(sure, unsure)
 	for _, dc := range r.Consul.Datacenters {

@@ -13,9 +13,9 @@ type Answer struct {
 	Instances []Instance
 	// Index is Consul's index of the service, by which two reads are known to show one moment.
 	Index uint64
-	// Doubt, when set, says why the list may be incomplete and what to do about it. Instances that
+	// WhyUnknown, when set, says why the list may be incomplete and what to do about it. Instances that
 	// it does hold are real.
-	Doubt string
+	WhyUnknown string
 }
 
 // Status is the worst of an instance's service and node checks.

@@ -26,7 +26,7 @@ func (m Marks) Observe(answers Answers, now time.Time) (Marks, Answers) {
 	for q, answer := range answers {
 		key := q.Service + "/" + q.Datacenter + "/" + q.Namespace + "/" + q.Partition + "/" + q.Peer + "/" + q.Filter
 		mark := m[key]
-		if answer.Doubt == "" {
+		if answer.WhyUnknown == "" {
 			if answer.Index < mark.Index {
 				mark.Rewound = now
 			}
@@ -35,7 +35,7 @@ func (m Marks) Observe(answers Answers, now time.Time) (Marks, Answers) {
 				mark.Index = answer.Index
 			}
 			if now.Sub(mark.Rewound) < resync {
-				answer.Doubt = "Consul's catalog went back in time, as after a restart or a restore; its agents get two minutes to register again"
+				answer.WhyUnknown = "Consul's catalog went back in time, as after a restart or a restore; its agents get two minutes to register again"
 			} else {
 				mark.Rewound = time.Time{}
 			}

@@ -27,12 +27,12 @@ func (s sorter) sort() Sides {
 func (s sorter) sortService(sides *Sides, service string) {
 	answer := s.answers[query(s.c, service, s.dc, s.c.Filter)]
 	green, blue := s.matcher(s.c.Green, service, answer), s.matcher(s.c.Blue, service, answer)
-	doubt := cmp.Or(answer.Doubt, green.doubt, blue.doubt)
+	whyUnknown := cmp.Or(answer.WhyUnknown, green.whyUnknown, blue.whyUnknown)
 	if green.applies {
-		sides.Green.Doubt = cmp.Or(sides.Green.Doubt, doubt)
+		sides.Green.WhyUnknown = cmp.Or(sides.Green.WhyUnknown, whyUnknown)
 	}
 	if blue.applies {
-		sides.Blue.Doubt = cmp.Or(sides.Blue.Doubt, doubt)
+		sides.Blue.WhyUnknown = cmp.Or(sides.Blue.WhyUnknown, whyUnknown)
 	}
 	for i := range answer.Instances {
 		instance := &answer.Instances[i]
@@ -51,11 +51,11 @@ func pick(sides *Sides, green, blue matcher, i *Instance) *Pool {
 	switch {
 	case green.selects(i):
 		return &sides.Green
-	case green.doubt != "":
+	case green.whyUnknown != "":
 		return nil
 	case blue.selects(i):
 		return &sides.Blue
-	case blue.doubt != "":
+	case blue.whyUnknown != "":
 		return nil
 	case green.takesRest():
 		return &sides.Green
@@ -85,8 +85,8 @@ type matcher struct {
 	// applies is false where the side's instances belong to another service.
 	applies bool
 	// passed holds the instances that the selector's filter let through.
-	passed map[[2]string]bool
-	doubt  string
+	passed     map[[2]string]bool
+	whyUnknown string
 }
 
 func (s sorter) matcher(selector *route.Selector, service string, all Answer) matcher {
@@ -95,9 +95,9 @@ func (s sorter) matcher(selector *route.Selector, service string, all Answer) ma
 		return m
 	}
 	filtered := s.answers[query(s.c, service, s.dc, selector.Filter)]
-	m.doubt = filtered.Doubt
-	if m.doubt == "" && filtered.Index != all.Index {
-		m.doubt = "the service kept changing while Consul was read; the next pass reads it again"
+	m.whyUnknown = filtered.WhyUnknown
+	if m.whyUnknown == "" && filtered.Index != all.Index {
+		m.whyUnknown = "the service kept changing while Consul was read; the next pass reads it again"
 	}
 	m.passed = make(map[[2]string]bool, len(filtered.Instances))
 	for _, i := range filtered.Instances {

@@ -28,16 +28,16 @@ const (
 type Candidate struct {
 	*Instance
 	Standing Standing
-	// Doubted is true where the answer of the instance's own datacenter cannot be relied on.
-	Doubted bool
+	// Unverified is true where the answer of the instance's own datacenter cannot be relied on.
+	Unverified bool
 }
 
 // Pool is one side's instances, as far as they are known.
 type Pool struct {
 	// Fed is false for a side whose members do not come from Consul.
 	Fed bool
-	// Doubt, when set, says why instances may be missing.
-	Doubt      string
+	// WhyUnknown, when set, says why instances may be missing.
+	WhyUnknown string
 	Candidates []Candidate
 	// Apps are the application's instances. They are the Candidates unless a gateway fronts them.
 	Apps []Candidate
@@ -58,8 +58,8 @@ func (s *Sides) Of(side lb.Side) *Pool {
 	return &s.Green
 }
 
-// Doubt says why either side's instances may be missing, or is empty.
-func (s *Sides) Doubt() string { return cmp.Or(s.Green.Doubt, s.Blue.Doubt) }
+// WhyUnknown says why either side's instances may be missing, or is empty.
+func (s *Sides) WhyUnknown() string { return cmp.Or(s.Green.WhyUnknown, s.Blue.WhyUnknown) }
 
 // Versions is the version_meta value that each side follows. An empty one has no instances.
 type Versions = lb.BySide[string]
@@ -115,7 +115,7 @@ func Queries(r route.Route) []Query {
 func (a Answers) Torn() bool {
 	seen := map[Query]uint64{}
 	for q, answer := range a {
-		if answer.Doubt != "" {
+		if answer.WhyUnknown != "" {
 			continue
 		}
 		q.Filter = ""
@@ -158,14 +158,14 @@ func Resolve(r route.Route, datacenters []string, answers Answers, versions Vers
 
 // add takes in one datacenter's instances, or the gateways in front of them.
 func (p *Pool) add(c route.Consul, found Pool, gateways Answer) {
-	doubt, candidates := found.Doubt, found.Apps
+	whyUnknown, candidates := found.WhyUnknown, found.Apps
 	if c.ServiceKind != "" {
-		doubt, candidates = cmp.Or(doubt, gateways.Doubt), fronting(c, gateways.Instances, found.Apps)
+		whyUnknown, candidates = cmp.Or(whyUnknown, gateways.WhyUnknown), fronting(c, gateways.Instances, found.Apps)
 	}
 	for i := range candidates {
-		candidates[i].Doubted = doubt != ""
+		candidates[i].Unverified = whyUnknown != ""
 	}
-	p.Doubt, p.Apps = cmp.Or(p.Doubt, doubt), append(p.Apps, found.Apps...)
+	p.WhyUnknown, p.Apps = cmp.Or(p.WhyUnknown, whyUnknown), append(p.Apps, found.Apps...)
 	if c.ServiceKind == "" {
 		p.Candidates = p.Apps
 	} else {

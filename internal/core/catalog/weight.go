@@ -34,8 +34,8 @@ func ParseWeight(text, where string, weighted bool) Weight {
 // MetaWeight returns the lowest weight in the instances' meta. Health plays no part, so that an
 // instance turning critical never raises the weight.
 func (p Pool) MetaWeight(key string, weighted bool) Weight {
-	if p.Doubt != "" {
-		return Weight{Problem: p.Doubt}
+	if p.WhyUnknown != "" {
+		return Weight{Problem: p.WhyUnknown}
 	}
 	seen := map[int]bool{}
 	for _, app := range p.Apps {

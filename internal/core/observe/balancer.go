@@ -18,8 +18,8 @@ type Balancer struct {
 	Memory Memory
 	// Settle is how long an edit may take to reach the load balancer's nodes.
 	Settle time.Duration
-	// Doubt says why instances of its datacenters may be missing, or is empty.
-	Doubt string
+	// WhyUnknown says why instances of its datacenters may be missing, or is empty.
+	WhyUnknown string
 
 	// Forward is the rule's action as it most likely is.
 	Forward lb.Forward
@@ -139,7 +139,7 @@ func (o *observer) balancer(read Read) *Balancer {
 		return b
 	}
 	r := &reader{observer: o, Balancer: b, read: read, catalog: o.sidesIn(catalog.Datacenters(o.Route, read.Config))}
-	b.Settle, b.Doubt = max(o.limits.Settle, b.View.Capabilities.MinSettle), r.catalog.Doubt()
+	b.Settle, b.WhyUnknown = max(o.limits.Settle, b.View.Capabilities.MinSettle), r.catalog.WhyUnknown()
 	b.Held, b.Conflicts = o.heldVersions(b.View), conflicts(b.View, o.Owner, read.Leaving)
 	for _, name := range r.catalog.Unversioned {
 		b.Skipped = append(b.Skipped, fmt.Sprintf("instance %q is skipped: it has no meta %q; register it with its version", name, o.Route.Consul.VersionMeta))
@@ -238,7 +238,7 @@ func (r *reader) hasPassing(side lb.Side) bool {
 func (r *reader) remember() {
 	for _, name := range lb.Sides {
 		side, mem := r.Side(name), r.Memory.Sides.Of(name)
-		mem.FitSince = since(mem.FitSince, side.Obstacle == nil && r.Doubt == "", r.Now)
+		mem.FitSince = since(mem.FitSince, side.Obstacle == nil && r.WhyUnknown == "", r.Now)
 		mem.IdleSince = since(mem.IdleSince, !side.Reachable, r.Now)
 		if side.FitSince = mem.FitSince; !side.Reachable {
 			side.QuietAt = mem.IdleSince.Add(r.Settle)

@@ -73,7 +73,7 @@ func (b *Balancer) ServesStrangers() bool {
 // heldAgainst returns a copy of the group with some of its members, and one side's instances.
 func (r *reader) heldAgainst(whole *Group, name lb.Side, members []member, wanted instances) *Group {
 	g := *whole
-	g.Side, g.Fed, g.Known, g.Passing = name, true, r.Doubt == "", r.hasPassing(name)
+	g.Side, g.Fed, g.Known, g.Passing = name, true, r.WhyUnknown == "", r.hasPassing(name)
 	g.fill(members, wanted)
 	return &g
 }
@@ -116,16 +116,16 @@ func (r *reader) recall(name lb.Side, whole *Group, wanted, others instances) ma
 	for _, known := range past {
 		_, listed := wanted[known.Target]
 		other, isOthers := others[known.Target]
-		moved := isOthers && !other.Doubted
+		moved := isOthers && !other.Unverified
 		owns[known.Target] = sameVersion && !moved
-		if r.Doubt != "" && owns[known.Target] && !listed && !known.Ineligible {
-			wanted[known.Target] = catalog.Candidate{Instance: &catalog.Instance{NodeMeta: known.NodeMeta}, Doubted: true}
+		if r.WhyUnknown != "" && owns[known.Target] && !listed && !known.Ineligible {
+			wanted[known.Target] = catalog.Candidate{Instance: &catalog.Instance{NodeMeta: known.NodeMeta}, Unverified: true}
 		}
 	}
 	for target := range wanted {
 		owns[target] = true
 	}
-	if r.Doubt == "" || sameVersion {
+	if r.WhyUnknown == "" || sameVersion {
 		mem.Version, mem.Targets = *r.Lineup.Versions.Of(name), worthKeeping(whole, wanted, owns)
 	}
 	return owns

@@ -46,8 +46,8 @@ type Target struct {
 	// Health is empty for an instance that is not registered.
 	Health   lb.Health
 	Standing catalog.Standing
-	// Doubted is true where the standing is from an answer that cannot be relied on.
-	Doubted bool
+	// Unverified is true where the standing is from an answer that cannot be relied on.
+	Unverified bool
 	// OtherSide is true for a target of the other side, where both share one group.
 	OtherSide bool
 	// Defunct is true for a member of the side that fails its health check, and that Consul lists nowhere.
@@ -108,7 +108,7 @@ func (c *Count) addMember(t Target) {
 	case t.Health == lb.Unhealthy:
 		c.Unhealthy++
 	}
-	if t.Health.Serves() && t.Doubted && !t.Wanted() && !t.OtherSide {
+	if t.Health.Serves() && t.Unverified && !t.Wanted() && !t.OtherSide {
 		c.OutOfSight++
 	}
 	switch t.Standing {
@@ -180,9 +180,9 @@ func (g *Group) fill(members []member, wanted instances) {
 func (g *Group) target(target lb.Target, wanted instances) Target {
 	c, listed := wanted[target]
 	if !listed {
-		return Target{Target: target, Standing: catalog.Absent, Doubted: !g.Known}
+		return Target{Target: target, Standing: catalog.Absent, Unverified: !g.Known}
 	}
-	return Target{Target: target, Standing: c.Standing, Doubted: c.Doubted, NodeMeta: c.NodeMeta}
+	return Target{Target: target, Standing: c.Standing, Unverified: c.Unverified, NodeMeta: c.NodeMeta}
 }
 
 func (g *Group) count() {

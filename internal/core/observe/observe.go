@@ -72,8 +72,8 @@ type Facts struct {
 
 // Consul is what the catalog says of the route, over all its datacenters.
 type Consul struct {
-	// Doubt says why instances may be missing, or is empty.
-	Doubt string
+	// WhyUnknown says why instances may be missing, or is empty.
+	WhyUnknown string
 	// Weight is what weight_from yields.
 	Weight catalog.Weight
 	// Instances counts each side's, whatever their health.
@@ -91,7 +91,7 @@ type Consul struct {
 }
 
 // Known reports whether Consul's answers can be relied on.
-func (c Consul) Known() bool { return c.Doubt == "" }
+func (c Consul) Known() bool { return c.WhyUnknown == "" }
 
 // Has reports whether a version has any instance.
 func (c Consul) Has(version string) bool {
@@ -143,7 +143,7 @@ func (o *observer) sidesIn(datacenters []string) catalog.Sides {
 func (o *observer) observeConsul() Consul {
 	r := o.Route
 	sides := o.sidesIn(catalog.AllDatacenters(r))
-	c := Consul{Doubt: sides.Doubt(), Weight: o.KeyWeight}
+	c := Consul{WhyUnknown: sides.WhyUnknown(), Weight: o.KeyWeight}
 	if r.WeightFrom != nil && r.WeightFrom.Meta != "" {
 		c.Weight = sides.Green.MetaWeight(r.WeightFrom.Meta, r.Weighted())
 	}

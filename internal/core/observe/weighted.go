@@ -45,7 +45,7 @@ func (r *reader) observeWeighted() {
 func (r *reader) feed(g *Group) {
 	pool := r.catalog.Of(g.Side)
 	// An earlier group that someone else made may never have been fed, so it is left alone.
-	g.Fed, g.Known, g.Passing = pool.Fed && (!g.Retired || g.Created), pool.Doubt == "", r.hasPassing(g.Side)
+	g.Fed, g.Known, g.Passing = pool.Fed && (!g.Retired || g.Created), pool.WhyUnknown == "", r.hasPassing(g.Side)
 	var wanted instances
 	if g.Fed {
 		wanted = r.instancesFor(g.Side, g)
@@ -74,7 +74,7 @@ func (r *reader) groupForTraffic(name lb.Side) *Group {
 	inUse, spare := r.groupsOf(name)
 	switch {
 	case inUse != nil && !inUse.Dead():
-		if r.Doubt == "" && planned.Fit(least) && (!planned.Fed || planned.Count.Ready >= min(inUse.Count.Healthy, planned.Count.Eligible)) {
+		if r.WhyUnknown == "" && planned.Fit(least) && (!planned.Fed || planned.Count.Ready >= min(inUse.Count.Healthy, planned.Count.Eligible)) {
 			return planned
 		}
 		return inUse

@@ -67,7 +67,7 @@ func (d dice) anyInput() observe.Input {
 }
 
 func (d dice) answers() catalog.Answers {
-	answer := catalog.Answer{Doubt: oneOf(d, "", "", "", "no leader")}
+	answer := catalog.Answer{WhyUnknown: oneOf(d, "", "", "", "no leader")}
 	for _, side := range lb.Sides {
 		tag, version := oneOf(d, side, side, side, side, lb.Blue), oneOf(d, string(side), string(side), "next")
 		for n := range d.IntN(7) {

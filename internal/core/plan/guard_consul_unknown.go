@@ -11,9 +11,9 @@ import (
 func consulUnknown(s *situation, proposed []write) ([]write, []withheld) {
 	return withhold(proposed, func(w write) *reason {
 		switch {
-		case w.Verb == weigh && s.Doubt != "" && !s.aim.Urgent() && s.aim.Cause != rollout.ByOpening:
+		case w.Verb == weigh && s.WhyUnknown != "" && !s.aim.Urgent() && s.aim.Cause != rollout.ByOpening:
 			return &reason{level: notice.Blocked, code: notice.ConsulUnknown, why: "Consul has to be read first"}
-		case w.Verb == lb.Deregister && w.target.Doubted && (!w.Urgent || !w.target.OtherSide):
+		case w.Verb == lb.Deregister && w.target.Unverified && (!w.Urgent || !w.target.OtherSide):
 			return &reason{level: notice.Blocked, code: notice.ConsulUnknown}
 		}
 		return nil

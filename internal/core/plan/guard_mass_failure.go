@@ -11,20 +11,20 @@ import (
 // massFailure is rule 6: when most of a side's targets turn critical at once, Consul's checks are more
 // likely at fault than the instances. Those that the load balancer calls healthy stay.
 func massFailure(s *situation, proposed []write) ([]write, []withheld) {
-	doubts := map[*observe.Group]*reason{}
+	reasons := map[*observe.Group]*reason{}
 	return withhold(proposed, func(w write) *reason {
 		if !w.removesHealthy() || w.target.Standing != catalog.Failing {
 			return nil
 		}
-		if _, done := doubts[w.group]; !done {
-			doubts[w.group] = s.doubtOf(w.group)
+		if _, done := reasons[w.group]; !done {
+			reasons[w.group] = s.whyNotBelieved(w.group)
 		}
-		return doubts[w.group]
+		return reasons[w.group]
 	})
 }
 
-// doubtOf says why Consul is not believed about a group, or returns nil.
-func (s *situation) doubtOf(g *observe.Group) *reason {
+// whyNotBelieved says why Consul is not believed about a group, or returns nil.
+func (s *situation) whyNotBelieved(g *observe.Group) *reason {
 	critical, all := criticalTargets(g)
 	used, timer := s.inUse(g)
 	// A side with neither traffic nor an eligible instance is left to rule 5, which empties it after settle.
@@ -49,7 +49,7 @@ func criticalTargets(g *observe.Group) (critical, all int) {
 			if t.JustRemoved && t.Standing == catalog.Failing {
 				critical, all = critical+1, all+1
 			}
-		case t.Standing == catalog.Failing || t.Doubted:
+		case t.Standing == catalog.Failing || t.Unverified:
 			critical, all = critical+1, all+1
 		case t.Standing != catalog.Absent && !t.Unconfirmed:
 			all++

@@ -27,7 +27,7 @@ func otherLoadBalancer(s *situation, proposed []write) ([]write, []withheld) {
 }
 
 func (s *situation) canFollow(other *observe.Balancer) bool {
-	if !other.Writable() || other.Doubt != "" {
+	if !other.Writable() || other.WhyUnknown != "" {
 		return false
 	}
 	gaining := s.gaining()

@@ -36,8 +36,8 @@ func (s *situation) inputNotices() (notices []notice.Notice) {
 	if earlier := s.ShadowedBy(); earlier != "" {
 		notices = append(notices, notice.New(notice.Blocked, notice.Shadowed, "no request reaches the route's rule, because %s comes first and takes them all; give the route a lower listener_rule_priority, or narrow that rule", earlier))
 	}
-	if s.Doubt != "" {
-		notices = append(notices, notice.New(notice.Blocked, notice.ConsulUnknown, "no target is removed for being absent, and only an abort or a failover moves weight: %s", s.Doubt))
+	if s.WhyUnknown != "" {
+		notices = append(notices, notice.New(notice.Blocked, notice.ConsulUnknown, "no target is removed for being absent, and only an abort or a failover moves weight: %s", s.WhyUnknown))
 	}
 	// A fault in a template skips all instances alike, so a few are enough.
 	const shown = 10

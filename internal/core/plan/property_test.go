@@ -196,7 +196,7 @@ func TestFromAnyStateNoPlanStarvesASideOrRaisesAnUnfitOne(t *testing.T) {
 				switch healthy := healthyExcept(g, nil); {
 				case op.Verb == lb.Deregister && op.Resource == g.Key:
 					removals++
-					require.Empty(t, in.Answers[catalog.Query{Service: "web"}].Doubt, "seed %d", seed)
+					require.Empty(t, in.Answers[catalog.Query{Service: "web"}].WhyUnknown, "seed %d", seed)
 					// With no record, every side's settle starts now.
 					require.GreaterOrEqual(t, healthyExcept(g, op.Targets), min(healthy, least), "seed %d", seed)
 				case op.Verb == lb.Shift && gains(g.Key, view.Rule.Forward, *op.Forward):

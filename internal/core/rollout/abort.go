@@ -223,7 +223,7 @@ func (m *machine) followAbort() {
 
 func (m *machine) landedOn(b *observe.Balancer) bool {
 	side := b.Side(m.Abort.From)
-	mayStillServe := side.Reachable || b.Doubt != "" && b.ServesStrangers() || m.hasOnlyStrangers(b)
+	mayStillServe := side.Reachable || b.WhyUnknown != "" && b.ServesStrangers() || m.hasOnlyStrangers(b)
 	if f := m.Balancers[b.Key].Failover; f != nil && f.To == m.Abort.From && !m.Suspended {
 		return false // whatever this read shows, the traffic is about to go there again
 	}
@@ -232,7 +232,7 @@ func (m *machine) landedOn(b *observe.Balancer) bool {
 
 // hasOnlyStrangers reports whether targets that may be the aborted side's serve, and none of the other side's.
 func (m *machine) hasOnlyStrangers(b *observe.Balancer) bool {
-	return b.Doubt == "" && b.ServesStrangers() && b.Side(m.Abort.From.Other()).Group.Count.Healthy == 0
+	return b.WhyUnknown == "" && b.ServesStrangers() && b.Side(m.Abort.From.Other()).Group.Count.Healthy == 0
 }
 
 // whyStranded says why a load balancer cannot take the traffic back, or is empty. Health checks that are

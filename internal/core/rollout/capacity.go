@@ -34,7 +34,7 @@ func (m *machine) trackBaselines() {
 		if newVersion {
 			fleet += size(b.Side(serving.Other()).Group)
 		}
-		if b.Doubt == "" && !frozen {
+		if b.WhyUnknown == "" && !frozen {
 			// Targets that are kept in, although they have left Consul, still carry the traffic.
 			baseline = min(baseline, max(fleet, side.Count.Healthy))
 		}

@@ -134,7 +134,7 @@ func (m *machine) opensOnServing(b *observe.Balancer, due int) bool {
 	if due == m.Serving().Share(100) || serving.Obstacle != nil || m.Serving().Share(due) == 0 && serving.Group.Fed {
 		return false
 	}
-	return b.Side(m.Serving().Other()).Obstacle != nil || b.Doubt != "" || len(m.facts.Balancers) > 1
+	return b.Side(m.Serving().Other()).Obstacle != nil || b.WhyUnknown != "" || len(m.facts.Balancers) > 1
 }
 
 func (m *machine) untried(b *observe.Balancer) lb.Side {

@@ -102,7 +102,7 @@ func (m *machine) whyNotJudged() string {
 	r, consul := m.Release, m.facts.Consul
 	switch versions := *consul.Versions.Of(r.To); {
 	case !consul.Known():
-		return consul.Doubt
+		return consul.WhyUnknown
 	case consul.Promoting:
 		return "its instances were retagged, and are not healthy in blue yet"
 	case len(versions) > 1:

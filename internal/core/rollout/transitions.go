@@ -117,7 +117,7 @@ func (m *machine) whyNotBegin() string {
 		return "an abort, a failover or a retag is still under way"
 	case m.route.Consul.VersionMeta == "":
 	case !consul.Known():
-		return consul.Doubt
+		return consul.WhyUnknown
 	case asked != "" && asked == m.Sides.Of(m.oldSide()).Version:
 		return m.Name(m.oldSide()) + " is the serving version, but is not fit or does not have all the traffic"
 	case asked != "" && asked != version && slices.Contains(*consul.Versions.Of(m.oldSide().Other()), asked):
@@ -230,7 +230,7 @@ func (m *machine) whyNotAtStep(b *observe.Balancer) string {
 	case b.Reached(m.Stored.Percent), m.isPastStep(b):
 		return ""
 	}
-	return cmp.Or(b.Doubt, "it has not taken the weight; see its notices")
+	return cmp.Or(b.WhyUnknown, "it has not taken the weight; see its notices")
 }
 
 // isPastStep reports whether the new side has all the traffic, because the old one cannot take its share.

@@ -92,7 +92,7 @@ func (c *Client) token(ctx context.Context) (string, error) {
 	}
 	token, err := c.config.Token(ctx)
 	if err != nil {
-		return "", &doubt{text: "the Consul token cannot be read: " + err.Error()}
+		return "", &readError{text: "the Consul token cannot be read: " + err.Error()}
 	}
 	return strings.TrimSpace(token), nil
 }
@@ -107,7 +107,7 @@ func (c *Client) withToken(ctx context.Context, limit time.Duration, read func(*
 		return err
 	}
 	err = read((&api.QueryOptions{Token: token}).WithContext(ctx))
-	if d, ok := errors.AsType[*doubt](err); refusalOf(err).Code == http.StatusForbidden || (ok && d.rights) {
+	if d, ok := errors.AsType[*readError](err); refusalOf(err).Code == http.StatusForbidden || (ok && d.rights) {
 		if c.config.ForgetToken != nil {
 			c.config.ForgetToken()
 		}
@@ -118,18 +118,18 @@ func (c *Client) withToken(ctx context.Context, limit time.Duration, read func(*
 	return c.explain(err)
 }
 
-// doubt is an error that already gives its cause and remedy.
-type doubt struct {
+// readError is an error that already gives its cause and remedy.
+type readError struct {
 	text string
 	// rights is set when another token might do better.
 	rights bool
 	cause  error
 }
 
-func (d *doubt) Error() string { return d.text }
-func (d *doubt) Unwrap() error { return d.cause }
+func (d *readError) Error() string { return d.text }
+func (d *readError) Unwrap() error { return d.cause }
 
-var errLeaderless = &doubt{text: "Consul has no leader; check its servers with `consul operator raft list-peers -stale`"}
+var errLeaderless = &readError{text: "Consul has no leader; check its servers with `consul operator raft list-peers -stale`"}
 
 // refusalOf returns Consul's answer, or a Code of 0 where there was none.
 func refusalOf(err error) api.StatusError {
@@ -138,7 +138,7 @@ func refusalOf(err error) api.StatusError {
 }
 
 func (c *Client) explain(err error) error {
-	if _, explained := errors.AsType[*doubt](err); explained || err == nil {
+	if _, explained := errors.AsType[*readError](err); explained || err == nil {
 		return err
 	}
 	where := "Consul at " + c.settings.Address
@@ -146,7 +146,7 @@ func (c *Client) explain(err error) error {
 		if strings.Contains(refusal.Body, "No cluster leader") {
 			return errLeaderless
 		}
-		return &doubt{cause: err, text: fmt.Sprintf("%s answered %d %.200q; %s", where, refusal.Code, refusal.Body, remedy(refusal))}
+		return &readError{cause: err, text: fmt.Sprintf("%s answered %d %.200q; %s", where, refusal.Code, refusal.Body, remedy(refusal))}
 	}
 	next := "check the address, and that the network lets this caller reach it"
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -156,10 +156,10 @@ func (c *Client) explain(err error) error {
 	case errors.Is(err, http.ErrSchemeMismatch):
 		next = "that port speaks plain HTTP, so use http:// or Consul's HTTPS port"
 	case errors.Is(err, context.DeadlineExceeded):
-		return &doubt{cause: err, text: where + " did not answer in time; " + next}
+		return &readError{cause: err, text: where + " did not answer in time; " + next}
 	}
 	// The request's URL would only repeat the address.
-	return &doubt{cause: err, text: fmt.Sprintf("%s cannot be read: %v; %s", where, cmp.Or(errors.Unwrap(err), err), next)}
+	return &readError{cause: err, text: fmt.Sprintf("%s cannot be read: %v; %s", where, cmp.Or(errors.Unwrap(err), err), next)}
 }
 
 func remedy(refusal api.StatusError) string {

@@ -90,7 +90,7 @@ func contract(t *testing.T, c cluster, client *consul.Client) {
 		want.Tagged = map[string]catalog.Endpoint{"wan": {Address: "10.9.0.2", Port: 443}}
 		c.Register("whole", want)
 		answer := client.Instances(ctx, catalog.Query{Service: "WHOLE"})
-		require.Empty(t, answer.Doubt)
+		require.Empty(t, answer.WhyUnknown)
 		require.Len(t, answer.Instances, 1)
 		assert.NotZero(t, answer.Instances[0].Created)
 		want.Created = answer.Instances[0].Created
@@ -112,7 +112,7 @@ func contract(t *testing.T, c cluster, client *consul.Client) {
 		before := client.Instances(ctx, q)
 		c.Deregister("last")
 		after := client.Instances(ctx, q)
-		assert.Empty(t, after.Doubt)
+		assert.Empty(t, after.WhyUnknown)
 		assert.Empty(t, after.Instances)
 		assert.Greater(t, after.Index, before.Index)
 	})
@@ -124,7 +124,7 @@ func contract(t *testing.T, c cluster, client *consul.Client) {
 			`"canary" in Service.Tags`: {"a"}, `Service.Meta.version == "2"`: {"b"}, `("canary" in Service.Tags) and (Service.Meta.version == "2")`: nil,
 		} {
 			answer := client.Instances(ctx, catalog.Query{Service: "filtered", Filter: filter})
-			assert.Empty(t, answer.Doubt)
+			assert.Empty(t, answer.WhyUnknown)
 			assert.Equal(t, want, ids(answer), filter)
 		}
 	})
@@ -136,7 +136,7 @@ func contract(t *testing.T, c cluster, client *consul.Client) {
 			} {
 				q.Service = service
 				answer := client.Instances(ctx, q)
-				assert.Contains(t, answer.Doubt, want)
+				assert.Contains(t, answer.WhyUnknown, want)
 				assert.Empty(t, answer.Instances)
 			}
 		}

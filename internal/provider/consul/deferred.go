@@ -70,7 +70,7 @@ func (d *Deferred) open(ctx context.Context) (*Client, error) {
 func (d *Deferred) Instances(ctx context.Context, q catalog.Query) catalog.Answer {
 	client, err := d.open(ctx)
 	if err != nil {
-		return catalog.Answer{Doubt: err.Error()}
+		return catalog.Answer{WhyUnknown: err.Error()}
 	}
 	return client.Instances(ctx, q)
 }

@@ -70,16 +70,16 @@ func TestRealConsulWithACLsAndTLS(t *testing.T) {
 			client := connect(t, consul.Config{Address: server.URL, Token: fixed(c.token)})
 			answer := client.Instances(ctx, web)
 			assert.Equal(t, c.visible, ids(answer))
-			assert.Equal(t, c.doubt == "", answer.Doubt == "", answer.Doubt)
-			assert.Contains(t, answer.Doubt, c.doubt)
-			assert.NotContains(t, answer.Doubt, unknownToken)
+			assert.Equal(t, c.doubt == "", answer.WhyUnknown == "", answer.WhyUnknown)
+			assert.Contains(t, answer.WhyUnknown, c.doubt)
+			assert.NotContains(t, answer.WhyUnknown, unknownToken)
 			assert.Equal(t, c.failing, failures(client.Diagnose(ctx, []string{"web"})))
 		})
 	}
 
 	t.Run("an empty service counts with rights, and a hidden key is no absent key", func(t *testing.T) {
 		client := connect(t, consul.Config{Address: server.URL, Token: fixed(good)})
-		assert.Empty(t, client.Instances(ctx, catalog.Query{Service: "absent"}).Doubt)
+		assert.Empty(t, client.Instances(ctx, catalog.Query{Service: "absent"}).WhyUnknown)
 		value, _, err := client.Key(ctx, catalog.KeyQuery{Key: "canarysync/web"})
 		require.NoError(t, err)
 		assert.Equal(t, "10", value)
@@ -90,7 +90,7 @@ func TestRealConsulWithACLsAndTLS(t *testing.T) {
 	t.Run("a refused token is fetched again", func(t *testing.T) {
 		for _, stale := range []string{unknownToken, token(webService)} {
 			client := connect(t, consul.Config{Address: server.URL, Token: func(context.Context) (string, error) { return stale, nil }, ForgetToken: func() { stale = good }})
-			assert.Empty(t, client.Instances(ctx, web).Doubt)
+			assert.Empty(t, client.Instances(ctx, web).WhyUnknown)
 		}
 	})
 
@@ -102,10 +102,10 @@ func TestRealConsulWithACLsAndTLS(t *testing.T) {
 			return http.DefaultTransport.RoundTrip(r)
 		})}
 		client := connect(t, consul.Config{Address: server.URL, Token: fixed(good), HTTPClient: proxy})
-		assert.Empty(t, client.Instances(ctx, web).Doubt)
-		assert.NotEmpty(t, client.Instances(ctx, catalog.Query{Service: "absent"}).Doubt)
+		assert.Empty(t, client.Instances(ctx, web).WhyUnknown)
+		assert.NotEmpty(t, client.Instances(ctx, catalog.Query{Service: "absent"}).WhyUnknown)
 		blind := connect(t, consul.Config{Address: server.URL, Token: fixed(token(webService)), HTTPClient: proxy})
-		assert.Contains(t, blind.Instances(ctx, web).Doubt, "node:read")
+		assert.Contains(t, blind.Instances(ctx, web).WhyUnknown, "node:read")
 	})
 
 	t.Run("TLS", func(t *testing.T) {
@@ -113,12 +113,12 @@ func TestRealConsulWithACLsAndTLS(t *testing.T) {
 			Address: strings.TrimPrefix(server.TLSURL, "https://"), Token: fixed(good), ServerName: server.ServerName,
 			CAPEM: readFile(t, server.CAFile), CertPEM: readFile(t, server.CertFile), KeyPEM: readFile(t, server.KeyFile),
 		}
-		assert.Empty(t, connect(t, whole).Instances(ctx, web).Doubt)
+		assert.Empty(t, connect(t, whole).Instances(ctx, web).WhyUnknown)
 		noCA, wrongName, noCert := whole, whole, whole
 		noCA.CAPEM, wrongName.ServerName, noCert.CertPEM, noCert.KeyPEM = "", "other.example.com", "", ""
-		assert.Contains(t, connect(t, noCA).Instances(ctx, web).Doubt, "check the CA")
-		assert.Contains(t, connect(t, wrongName).Instances(ctx, web).Doubt, "server name")
-		assert.NotEmpty(t, connect(t, noCert).Instances(ctx, web).Doubt)
+		assert.Contains(t, connect(t, noCA).Instances(ctx, web).WhyUnknown, "check the CA")
+		assert.Contains(t, connect(t, wrongName).Instances(ctx, web).WhyUnknown, "server name")
+		assert.NotEmpty(t, connect(t, noCert).Instances(ctx, web).WhyUnknown)
 	})
 
 	t.Run("the usual variables", func(t *testing.T) {
@@ -131,7 +131,7 @@ func TestRealConsulWithACLsAndTLS(t *testing.T) {
 		}
 		client, err := consul.FromEnv()
 		require.NoError(t, err)
-		assert.Empty(t, client.Instances(ctx, web).Doubt)
+		assert.Empty(t, client.Instances(ctx, web).WhyUnknown)
 	})
 
 	t.Run("no read during a restart vouches for a short list", func(t *testing.T) {
@@ -140,7 +140,7 @@ func TestRealConsulWithACLsAndTLS(t *testing.T) {
 		go func() { restarted <- server.Restart(ctx) }()
 		assert.Eventually(t, func() bool {
 			answer := connect(t, consul.Config{Address: server.URL, Token: fixed(good)}).Instances(ctx, web)
-			if answer.Doubt != "" {
+			if answer.WhyUnknown != "" {
 				doubts++
 				return false
 			}
@@ -159,7 +159,7 @@ func TestAServerThatLostItsDataIsDoubtedUntilAgentsHaveSynced(t *testing.T) {
 	doubt := func() string {
 		answers := catalog.Answers{web: client.Instances(t.Context(), web)}
 		marks, answers = marks.Observe(answers, clk.Now())
-		return answers[web].Doubt
+		return answers[web].WhyUnknown
 	}
 	for id := range strings.SplitSeq("abcdefghijklmnopqrst", "") {
 		realCluster{t, server}.Register("web", instance(id, catalog.Passing))
@@ -192,14 +192,14 @@ func TestEveryFaultIsADoubtWithItsCause(t *testing.T) {
 				ctx = brief
 			}
 			sim.SetFault(fault)
-			assert.Contains(t, client.Instances(ctx, web).Doubt, want.doubt)
+			assert.Contains(t, client.Instances(ctx, web).WhyUnknown, want.doubt)
 			_, _, err := client.Key(ctx, catalog.KeyQuery{Key: "weight"})
 			assert.Error(t, err)
 			assert.Equal(t, []string{want.check}, failures(client.Diagnose(ctx, nil)))
 
 			sim.SetFault(consulsim.None)
 			answer := client.Instances(t.Context(), web)
-			assert.Empty(t, answer.Doubt)
+			assert.Empty(t, answer.WhyUnknown)
 			assert.Equal(t, []string{"a"}, ids(answer))
 		})
 	}
@@ -212,8 +212,8 @@ func TestADatacenterFailsAlone(t *testing.T) {
 	far := catalog.Query{Service: "web", Datacenter: "dc2"}
 	assert.Equal(t, []string{"far"}, ids(client.Instances(t.Context(), far)))
 	sim.SetDatacenterFault("dc2", consulsim.ServerError)
-	assert.NotEmpty(t, client.Instances(t.Context(), far).Doubt)
-	assert.Empty(t, client.Instances(t.Context(), web).Doubt)
+	assert.NotEmpty(t, client.Instances(t.Context(), far).WhyUnknown)
+	assert.Empty(t, client.Instances(t.Context(), web).WhyUnknown)
 }
 
 func TestTheFilteredHeaderOfNewerVersionsIsADoubt(t *testing.T) {
@@ -226,7 +226,7 @@ func TestTheFilteredHeaderOfNewerVersionsIsADoubt(t *testing.T) {
 		}
 		return resp, err
 	})}}).Instances(t.Context(), web)
-	assert.Contains(t, answer.Doubt, "ACLs hid")
+	assert.Contains(t, answer.WhyUnknown, "ACLs hid")
 	assert.Equal(t, []string{"a"}, ids(answer))
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // Instances reads a service's instances with their health. It cannot fail: whatever may have hidden
-// an instance is given in the answer's Doubt.
+// an instance is given in the answer's WhyUnknown.
 func (c *Client) Instances(ctx context.Context, q catalog.Query) catalog.Answer {
 	var answer catalog.Answer
 	err := c.withToken(ctx, patience, func(opts *api.QueryOptions) (err error) {
@@ -21,8 +21,8 @@ func (c *Client) Instances(ctx context.Context, q catalog.Query) catalog.Answer 
 		return err
 	})
 	if err != nil {
-		if answer.Doubt = err.Error(); q.Datacenter != "" {
-			answer.Doubt = fmt.Sprintf("in datacenter %q, %s", q.Datacenter, answer.Doubt)
+		if answer.WhyUnknown = err.Error(); q.Datacenter != "" {
+			answer.WhyUnknown = fmt.Sprintf("in datacenter %q, %s", q.Datacenter, answer.WhyUnknown)
 		}
 	}
 	return answer
@@ -51,7 +51,7 @@ func (c *Client) read(q catalog.Query, opts *api.QueryOptions) (catalog.Answer, 
 	answer := catalog.Answer{Index: meta.LastIndex, Instances: make([]catalog.Instance, 0, len(entries))}
 	for _, entry := range entries {
 		if entry == nil || entry.Node == nil || entry.Service == nil {
-			return catalog.Answer{}, &doubt{text: "Consul listed an instance without its node or service; check that the address is Consul's HTTP API"}
+			return catalog.Answer{}, &readError{text: "Consul listed an instance without its node or service; check that the address is Consul's HTTP API"}
 		}
 		if err := checkScope(q, entry.Node); err != nil {
 			return catalog.Answer{}, err
@@ -64,7 +64,7 @@ func (c *Client) read(q catalog.Query, opts *api.QueryOptions) (catalog.Answer, 
 	case len(entries) == 0 && before.lack(q) != nil, !before.nodes:
 		return answer, before.lack(q)
 	case meta.ResultsFilteredByACLs:
-		return answer, &doubt{rights: true, text: fmt.Sprintf("Consul's ACLs hid some instances of %q; remove the rules that deny the token their nodes", q.Service)}
+		return answer, &readError{rights: true, text: fmt.Sprintf("Consul's ACLs hid some instances of %q; remove the rules that deny the token their nodes", q.Service)}
 	case len(entries) == 0:
 		return answer, c.confirmEmpty(q, opts)
 	}
@@ -75,7 +75,7 @@ func (c *Client) read(q catalog.Query, opts *api.QueryOptions) (catalog.Answer, 
 func checkScope(q catalog.Query, node *api.Node) error {
 	switch {
 	case q.Peer != "" && !strings.EqualFold(node.PeerName, q.Peer):
-		return &doubt{text: fmt.Sprintf("Consul ignored peer %q and answered with its own catalog; peers need Consul 1.14 or later", q.Peer)}
+		return &readError{text: fmt.Sprintf("Consul ignored peer %q and answered with its own catalog; peers need Consul 1.14 or later", q.Peer)}
 	case q.Peer == "" && q.Partition != "" && !strings.EqualFold(node.Partition, q.Partition):
 		return ignoredPartition(q.Partition)
 	}
@@ -83,7 +83,7 @@ func checkScope(q catalog.Query, node *api.Node) error {
 }
 
 func ignoredPartition(name string) error {
-	return &doubt{text: fmt.Sprintf("Consul ignored partition %q; partitions need Consul Enterprise 1.11 or later", name)}
+	return &readError{text: fmt.Sprintf("Consul ignored partition %q; partitions need Consul Enterprise 1.11 or later", name)}
 }
 
 func instance(entry *api.ServiceEntry, datacenter string) catalog.Instance {

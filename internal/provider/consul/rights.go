@@ -34,7 +34,7 @@ func (r rights) lack(q catalog.Query) error {
 	if names == nil {
 		return nil
 	}
-	return &doubt{rights: true, text: fmt.Sprintf("the Consul token is missing or is not shown to have %s, so instances may be hidden; use a token with %s",
+	return &readError{rights: true, text: fmt.Sprintf("the Consul token is missing or is not shown to have %s, so instances may be hidden; use a token with %s",
 		strings.Join(names, " and "), strings.Join(rules, " and "))}
 }
 
@@ -146,7 +146,7 @@ func (c *Client) confirmEmpty(q catalog.Query, opts *api.QueryOptions) error {
 	case len(nodes) > 0:
 		return checkScope(q, nodes[0])
 	case q.Peer != "":
-		return &doubt{text: fmt.Sprintf("Consul has imported no node from peer %q; check `consul peering list` and what the peer exports", q.Peer)}
+		return &readError{text: fmt.Sprintf("Consul has imported no node from peer %q; check `consul peering list` and what the peer exports", q.Peer)}
 	}
-	return &doubt{text: "Consul's catalog lists no node, as just after a restart; if this lasts, check `consul catalog nodes` with the same token"}
+	return &readError{text: "Consul's catalog lists no node, as just after a restart; if this lasts, check `consul catalog nodes` with the same token"}
 }

@@ -20,13 +20,13 @@ func (s *session) Apply(ctx context.Context, op lb.Op) error {
 		err = s.retryWithStackMark(ctx, op, err)
 	}
 	if isGone(err) || hasCode(err, "PriorityInUse") {
-		s.doubt()
+		s.searchAgain()
 	}
 	return s.explain(err)
 }
 
-// doubt makes this session's next read, and the next session's first, search again.
-func (s *session) doubt() {
+// searchAgain makes this session's next read, and the next session's first, search again.
+func (s *session) searchAgain() {
 	s.lost = true
 	s.live.distrust()
 }
@@ -151,7 +151,7 @@ func (s *session) unclaimed(t *tagged) error {
 	if t == &s.live.balancer || owner.Route == "" || owner == s.spec.owner || owner == (lb.Owner{Route: s.spec.owner.Route}) {
 		return nil
 	}
-	s.doubt()
+	s.searchAgain()
 	return fmt.Errorf("%s is %s; name another resource, or delete that route first", t.ARN, describeOwner(owner))
 }
 

@@ -27,7 +27,7 @@ func (s *session) createGroup(ctx context.Context, g *group) error {
 		g.justMarked = err == nil
 	}
 	if err != nil || len(found) == 0 {
-		s.doubt() // the write may have landed
+		s.searchAgain() // the write may have landed
 		return err
 	}
 	g.setBody(found[0])
@@ -42,7 +42,7 @@ func (s *session) createGroup(ctx context.Context, g *group) error {
 	}
 	if owner := g.tags.owner(); owner != s.spec.owner || !marks.IsCreated(g.tags) {
 		g.tagged = tagged{}
-		s.doubt()
+		s.searchAgain()
 		return fmt.Errorf("a target group named %s already exists and is %s; delete it, or name it as %s_target_group_arn", g.Name, describeOwner(owner), g.Side)
 	}
 	if g.attributes, err = s.api.attributes(ctx, g.ARN); err != nil {

@@ -83,11 +83,11 @@ func (s *session) rereadRule(ctx context.Context) error {
 		return err
 	}
 	if foreign := c.foreign(); len(foreign) > 0 {
-		s.doubt()
+		s.searchAgain()
 		return fmt.Errorf("the rule now forwards to %s, which is not this route's; take that out of the rule, or name it in the routes file", strings.Join(foreign, " and "))
 	}
 	if _, forwards := r.actions.forward(); !forwards && !c.createsRule() {
-		s.doubt()
+		s.searchAgain()
 		return errors.New("the rule no longer forwards to a target group; restore its forward action")
 	}
 	return nil
@@ -135,7 +135,7 @@ func (s *session) createRule(ctx context.Context, r, want *rule, claimed claim) 
 		return true, nil
 	}
 	if err != nil || len(out.Rules) == 0 {
-		s.doubt() // the write may have landed
+		s.searchAgain() // the write may have landed
 		return false, err
 	}
 	r.ARN = aws.ToString(out.Rules[0].RuleArn)

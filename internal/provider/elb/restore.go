@@ -27,7 +27,7 @@ func (s *session) retryWithStackMark(ctx context.Context, op lb.Op, denial error
 		return denial
 	case lb.Owner{Route: s.spec.owner.Route}:
 	default:
-		s.doubt() // the next read then shows whose it has become
+		s.searchAgain() // the next read then shows whose it has become
 		return denial
 	}
 	if err := s.api.addTags(ctx, t, []lb.Change{{Key: marks.Stack, To: s.spec.owner.Stack}}); err != nil {

@@ -138,9 +138,9 @@ func (w *world) answers(r route.Route) catalog.Answers {
 	answers := catalog.Answers{}
 	for _, q := range catalog.Queries(r) {
 		dc := cmp.Or(q.Datacenter, "dc1")
-		answer := catalog.Answer{Doubt: w.doubts[dc]}
+		answer := catalog.Answer{WhyUnknown: w.doubts[dc]}
 		for _, name := range slices.Sorted(maps.Keys(w.instances)) {
-			if i := w.instances[name]; i.Datacenter == dc && answer.Doubt == "" {
+			if i := w.instances[name]; i.Datacenter == dc && answer.WhyUnknown == "" {
 				answer.Instances = append(answer.Instances, i)
 			}
 		}
