@@ -204,11 +204,18 @@ func (o *Oracle) settleHolds() {
 	}
 }
 
-// poolsIn lists the pools that a side's targets are from.
+// poolsIn lists the pools that a side's targets are from, and "" if it has none on some load balancer.
 func (o *Oracle) poolsIn(side Side) map[string]bool {
 	pools := map[string]bool{}
 	for _, b := range o.balancers {
-		for address := range (view{b, b.last}).targetsOf(side) {
+		addresses := (view{b, b.last}).targetsOf(side).without(nil)
+		for _, name := range b.last.GroupsOf(side) {
+			addresses = append(addresses, b.last.Groups[name].Targets.without(nil)...)
+		}
+		if len(addresses) == 0 {
+			pools[""] = true
+		}
+		for _, address := range addresses {
 			pools[o.instances[address].Pool] = true
 		}
 	}

@@ -149,6 +149,11 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 	return nil
 }
 
+// hasGoneBack reports whether an account's abort has taken effect everywhere.
+func (o *Oracle) hasGoneBack(a account) bool {
+	return a.goingBack && len(o.checkOutcome(outcome{rolledBack, a.base.Other()})) == 0
+}
+
 // mayBeUnchecked reports whether a write that failed may have ended the health checks of a side: by taking a
 // sticky one out of the action, or by deregistering its targets.
 func (b *Balancer) mayBeUnchecked() bool {

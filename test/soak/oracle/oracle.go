@@ -167,6 +167,7 @@ func (o *Oracle) EndPass(killed bool) {
 	}
 	if interrupted {
 		o.unstoredAbort = o.unstoredAbort || slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack })
+		o.freshAbort = o.freshAbort && !slices.ContainsFunc(o.accounts, o.hasGoneBack)
 		o.accounts = distinct(slices.Concat(o.accounts, o.forgetful()))
 	} else if o.pass.readConsul && !o.pass.overtaken && !o.deleted {
 		o.checkDuties()

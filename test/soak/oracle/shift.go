@@ -150,7 +150,7 @@ func (v view) wished(a account, side Side, share int) (move, Breaches) {
 	switch {
 	case a.releasing(side):
 		return step, v.checkStep(a, side, share)
-	case restores && (!a.goingBack || a.base == side || a.fellTo[v.index] == side):
+	case restores && (!a.goingBack || a.base == side || a.fellTo[v.index] == side || a.stranded || o.mayBeReplaced(a.base)):
 		return restore, nil
 	case a.releasing(side.Other()):
 		return stepBack, v.checkStepBack(a, side, share)

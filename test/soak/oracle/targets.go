@@ -184,7 +184,9 @@ func (v view) mayBeHandedOn(name string, side Side) bool {
 
 // awaitsFirstTraffic reports whether an idle group has enough new targets for those of its last occupant to go.
 func (v view) awaitsFirstTraffic(name string, side Side) bool {
-	wanted := func(a account) bool { return a.release.phase != none || v.o.asksFor(a, side) }
+	wanted := func(a account) bool {
+		return a.release.phase != none || v.o.asksFor(a, side) || a.fellTo[v.index] == side
+	}
 	return v.Weighted() && v.Rule.Share(name) == 0 && v.working(side) >= v.o.terms.MinHealthy &&
 		(v.o.pass.overtaken || slices.ContainsFunc(v.o.accounts, wanted))
 }
