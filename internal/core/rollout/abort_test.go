@@ -98,6 +98,13 @@ func TestAnAbortWithNowhereToGoLeavesASuspendedRouteAlone(t *testing.T) {
 	})
 }
 
+func TestAnAbortOnASuspendedRouteEndsAFailoverOnceItCan(t *testing.T) {
+	sketch.Pass(t, "route green_weight=30; blue: ok ok; green: ok ok; pass; blue: sick sick; $ abort; pass; $ suspend", []sketch.Row{
+		{"not while the old side is down", "", "weight: 100; abort: stranded"},
+		{"but when that is fit again", "blue: ok ok", "weight: 0; abort: landed"},
+	})
+}
+
 func TestWithoutWeightsAnAbortHasNotLandedWhileOnlyUnknownTargetsServe(t *testing.T) {
 	sketch.Pass(t, "route no_weights green_weight=100; green: gone new; $ abort", []sketch.Row{
 		{"it waits for the other side's health checks", "blue: new new", "abort: returning"},

@@ -74,7 +74,7 @@ func (m *machine) react() bool {
 	}
 	m.followAbort()
 	if m.Suspended {
-		return false
+		return m.Abort != nil && m.followFailovers() // none begins, but one that holds up the abort has to end
 	}
 	m.trackBaselines()
 	m.followOutgoing()
