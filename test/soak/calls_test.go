@@ -155,6 +155,8 @@ func (w *world) fate(balancer string, dice *rand.Rand, action string, write bool
 	switch {
 	case p.cutOff == balancer:
 		fault.Code = "Throttling"
+	case action == p.deny && p.denyFrom > 1:
+		p.denyFrom--
 	case action == p.deny:
 		fault.Code = "AccessDenied"
 	case action == p.hang:

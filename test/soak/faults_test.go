@@ -35,8 +35,10 @@ type weather struct {
 	redeliver bool
 	// killAfter kills the pass at the call that follows an action.
 	killAfter string
-	// deny is an action that AWS refuses, or a call to the table such as "Put state".
-	deny string
+	// deny is an action that AWS refuses, or a call to the table such as "Put state". denyFrom spares the
+	// calls to AWS before that one, counted from 1.
+	deny     string
+	denyFrom int
 	// hang is an action that gets no answer.
 	hang string
 	// cutOff names a load balancer that throttles every call.

@@ -373,3 +373,17 @@ func TestAnAbortIsWrittenThoughThePassBeganWithTheSameWrite(t *testing.T) {
 		assert.Zero(t, w.greenShare())
 	})
 }
+
+func TestAShiftThatWasNeverSentLeavesNothingUnconfirmed(t *testing.T) {
+	scene(t, shape{kind: unfedBlue}, func(t *testing.T, w *service) {
+		w.settleDown()
+		// The second read of the rule is the one just before the write.
+		w.expect(weather{deny: "DescribeRules", denyFrom: 2})
+		require.NoError(t, w.do(rollout.SetWeight, 10))
+		w.step()
+		require.Zero(t, w.greenShare())
+		w.expect(weather{})
+		w.run(6 * time.Second)
+		assert.Equal(t, 10, w.greenShare())
+	})
+}

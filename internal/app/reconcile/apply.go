@@ -172,6 +172,9 @@ func (b *balancer) apply(ctx context.Context, w write, clk clock.Clock) {
 	if err != nil && !partly {
 		b.note(op, err)
 		b.memory, b.unclaimed[op.Resource] = b.memory.Failed(w.number, clk.Now()), op.Claim
+		if _, unsent := errors.AsType[lb.NotSent](err); unsent {
+			b.memory = b.memory.NotSent(w.number)
+		}
 		return
 	}
 	if partly {

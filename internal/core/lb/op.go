@@ -76,6 +76,12 @@ var (
 	ErrNotYet = errors.New("not possible yet")
 )
 
+// NotSent is the error of a write that failed before its call was made, and so has had no effect.
+type NotSent struct{ Err error }
+
+func (e NotSent) Error() string { return e.Err.Error() }
+func (e NotSent) Unwrap() error { return e.Err }
+
 // Rejected is the error of a Register or Deregister that went through for all targets but these.
 type Rejected []Rejection
 

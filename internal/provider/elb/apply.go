@@ -22,6 +22,9 @@ func (s *session) Apply(ctx context.Context, op lb.Op) error {
 	if isGone(err) || hasCode(err, "PriorityInUse") {
 		s.searchAgain()
 	}
+	if unsent, ok := errors.AsType[lb.NotSent](err); ok {
+		return lb.NotSent{Err: s.explain(unsent.Err)}
+	}
 	return s.explain(err)
 }
 

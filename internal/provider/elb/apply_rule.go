@@ -23,7 +23,8 @@ func (s *session) shift(ctx context.Context, to *lb.Forward) error {
 		return err
 	}
 	r, c := &s.live.Rule, s.compare()
-	if !r.exists() {
+	existed := r.exists()
+	if !existed {
 		if !c.createsRule() {
 			return errors.New("cannot shift: the rule that the file names does not exist")
 		}
@@ -35,7 +36,10 @@ func (s *session) shift(ctx context.Context, to *lb.Forward) error {
 			return err
 		}
 	}
-	if err := s.rereadRule(ctx); err != nil {
+	switch err := s.rereadRule(ctx); {
+	case err != nil && existed:
+		return lb.NotSent{Err: err}
+	case err != nil:
 		return err
 	}
 	if c.onPlaceholder() {
