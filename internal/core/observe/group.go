@@ -54,6 +54,8 @@ type Target struct {
 	Defunct bool
 	// Unconfirmed is true where a write that adds or removes it may or may not have landed.
 	Unconfirmed bool
+	// WasHealthy is true where it counts as unchecked only because its group may have left the forward action.
+	WasHealthy bool
 	// JustRemoved is true for an instance that is no member, and was one so lately that it is still draining.
 	JustRemoved bool
 	// Refusal is set while the load balancer will not take it.
@@ -79,6 +81,8 @@ type Count struct {
 	Ready, Starting, Sick, Missing, NoRoom int
 	// Critical are the members that Consul calls so, and Strangers those that it does not list.
 	Critical, Strangers int
+	// WereHealthy are the Initial ones that read as healthy.
+	WereHealthy int
 	// OutOfSight are the side's healthy members that Consul cannot be asked about (rule 1).
 	OutOfSight int
 }
@@ -107,6 +111,9 @@ func (c *Count) addMember(t Target) {
 		c.Initial++
 	case t.Health == lb.Unhealthy:
 		c.Unhealthy++
+	}
+	if t.WasHealthy {
+		c.WereHealthy++
 	}
 	if t.Health.Serves() && t.Unverified && !t.Wanted() && !t.OtherSide {
 		c.OutOfSight++
@@ -155,7 +162,7 @@ func (g *Group) fill(members []member, wanted instances) {
 	registered := make(map[lb.Target]bool, len(members))
 	for _, m := range members {
 		t := g.target(m.Target, wanted)
-		t.Health, t.Unconfirmed, registered[m.Target] = m.Health, m.unconfirmed, true
+		t.Health, t.Unconfirmed, t.WasHealthy, registered[m.Target] = m.Health, m.unconfirmed, m.wasHealthy, true
 		t.Defunct = m.defunct && t.Standing == catalog.Absent
 		g.Targets = append(g.Targets, t)
 	}
@@ -201,6 +208,11 @@ func (g *Group) count() {
 // Fit reports whether the group may be given traffic (rule 3).
 func (g *Group) Fit(minHealthy int) bool {
 	return g != nil && g.Count.Healthy >= max(minHealthy, 1) && !g.Deserted
+}
+
+// mayBeFit reports whether the group is fit as it was read, though a recent write may have ended its health checks.
+func (g *Group) mayBeFit(minHealthy int) bool {
+	return g != nil && g.Count.Healthy+g.Count.WereHealthy >= max(minHealthy, 1) && !g.Deserted
 }
 
 // Down reports whether the load balancer has no healthy target in the group.

@@ -60,6 +60,8 @@ type member struct {
 	lb.Member
 	// unconfirmed is true where a write that adds or removes it may or may not have landed.
 	unconfirmed bool
+	// wasHealthy is true where it reads as healthy, and a shift may have ended its health checks.
+	wasHealthy bool
 	// defunct is true where it is unhealthy, and in none of Consul's answers.
 	defunct bool
 }
@@ -143,7 +145,7 @@ func (f *membersFact) overlayShifts(group string, shifts []Write) {
 	for i := range f.members {
 		switch health := &f.members[i].Health; {
 		case tookOut && *health == lb.Healthy:
-			*health, f.outdatedHealth = lb.Initial, true
+			*health, f.members[i].wasHealthy, f.outdatedHealth = lb.Initial, true, true
 		case opened && (*health == lb.Initial || *health == lb.Unused):
 			f.outdatedHealth = true
 		}

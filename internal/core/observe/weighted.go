@@ -38,6 +38,11 @@ func (r *reader) observeWeighted() {
 			side.Capacity = side.Group.Count.Healthy
 		}
 	}
+	for _, name := range lb.Sides {
+		if side := r.Side(name); r.Side(name.Other()).Down && !side.Leftovers && side.Group.mayBeFit(r.limits.MinHealthy) {
+			side.Obstacle = nil // beside a side that is down, nothing is gained by waiting to be sure
+		}
+	}
 	r.Sides.Blue.Adopted = r.adopted(r.Sides.Blue.Group)
 }
 

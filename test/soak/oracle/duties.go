@@ -171,7 +171,7 @@ func (v view) checkHandOver(a account) Breaches {
 		tooEarlyToTell := v.lagging() && v.unchecked(from)
 		down := v.healthy(from) == 0 && !tooEarlyToTell
 		due := down || v.o.deserted(from) && a.base == side && a.release.to != from
-		mayBeOut := v.mayHaveLeftAction() && a.base != side
+		mayBeOut := v.mayHaveLeftAction() && !down
 		if due && !mayBeOut && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
 			return breach(4, "%s is dead and keeps %d%%, though %s is fit and has traffic", from, v.Weight(from), side)
 		}
