@@ -191,16 +191,22 @@ func (o *Oracle) noteRivals() {
 func (o *Oracle) settleHolds() {
 	o.unseen = ""
 	for _, side := range sides {
+		o.settleReinstated(side)
 		pools := o.poolsIn(side)
-		if version, reinstated := o.reinstated[side]; reinstated && pools[version] && !pools[o.holds[side]] {
-			o.holds[side] = version // the abort undid no promotion after all
-			delete(o.reinstated, side)
-		}
 		for _, version := range o.waiting() {
 			if pools[version] && len(pools) == 1 && o.idle(side) {
 				o.place(version, side) // it has its side back, where its targets still were
 			}
 		}
+	}
+}
+
+// settleReinstated notes where a side's targets show that an abort undid no promotion after all.
+func (o *Oracle) settleReinstated(side Side) {
+	version, reinstated := o.reinstated[side]
+	if pools := o.poolsIn(side); reinstated && pools[version] && !pools[o.holds[side]] {
+		o.holds[side] = version
+		delete(o.reinstated, side)
 	}
 }
 

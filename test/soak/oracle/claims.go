@@ -226,7 +226,7 @@ func (o *Oracle) judgeClaim(c Claim) {
 	if c.Word == promoted {
 		o.promotedAt = c.At
 	}
-	if c.Word == promoted && len(m.verdicts[outcome{promoted, retag}]) == 0 {
+	if found, owed := m.verdicts[outcome{promoted, retag}]; c.Word == promoted && owed && len(found) == 0 {
 		o.retagging = false
 	}
 }

@@ -258,11 +258,15 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 	return append(next, o.steps(a, s)...)
 }
 
-// successions are the accounts in which a weight or a failover has left the serving side idle, and a new version has taken it.
+// successions are the accounts in which a weight or a failover has left the serving side idle, and a new
+// version has taken it. Without versions, rollout.auto frees it once it is empty.
 func (o *Oracle) successions(a account) []account {
-	taken := o.contested[a.base] || o.holds[a.base] != "" && !o.tried[o.holds[a.base]]
+	taken := o.terms.Auto && o.feeds(a.base) && len(o.members(a.base, instance.isListed)) == 0
+	if o.terms.ByVersion {
+		taken = o.contested[a.base] || o.holds[a.base] != "" && !o.tried[o.holds[a.base]]
+	}
 	stayedMoved := a.stored != unset && slices.Contains(a.fellTo[:], a.base.Other())
-	if !o.terms.ByVersion || !taken || a.goingBack || a.release.to != "" || o.asksFor(a, a.base) && !stayedMoved {
+	if !taken || a.goingBack || a.release.to != "" || o.asksFor(a, a.base) && !stayedMoved {
 		return nil
 	}
 	a.base = a.base.Other()

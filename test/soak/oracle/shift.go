@@ -71,6 +71,9 @@ func (v view) checkRule(after Rule) (found Breaches) {
 // judgeGain keeps the accounts in which a side may go to a share, by the truth or by what the pass was told.
 func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 	o := b.o
+	if !slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack && a.base == side }) || share < 100 {
+		o.settleReinstated(side)
+	}
 	o.advance()
 	o.noteOutcomes(side)
 	// A failover does not wait for a table that cannot say whether a command has come.
@@ -254,6 +257,7 @@ func (v view) checkFailover(a account, side Side) Breaches {
 	from, o := side.Other(), v.o
 	down, carries := v.healthy(from) == 0 || !v.live(), v.carries(side) >= 100
 	idle := v.share(side) == 0 && (!v.Weighted() || v.ours.Share(v.GroupsOf(side)...) == 0)
+	idle = idle && !v.gaveBeforeCutOff(side)
 	if !v.Weighted() && idle && a.aborted != side {
 		carries = true
 	}

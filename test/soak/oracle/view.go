@@ -107,6 +107,17 @@ func (v view) below(rule Rule, side Side) bool {
 	return v.Weighted() && v.Rule.Live() && v.Weight(side) < rule.Share(v.GroupsOf(side)...)
 }
 
+// gaveBeforeCutOff reports whether the last recent write that the route is sure to know of gave a side traffic,
+// where a pass since then may have stored nothing.
+func (v view) gaveBeforeCutOff(side Side) bool {
+	for _, w := range slices.Backward(v.known) {
+		if w.group == "" {
+			return v.cutOff && v.ruleAsOf(w.at).Share(v.GroupsOf(side)...) > 0
+		}
+	}
+	return false
+}
+
 // departed reports whether the instances behind all of a side's targets have deregistered or are in maintenance.
 func (v view) departed(side Side) bool {
 	return v.o.deserted(side) && !slices.ContainsFunc(v.targetsOf(side).without(nil), func(address string) bool {
