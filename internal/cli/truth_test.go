@@ -211,7 +211,7 @@ func TestAnAbortWithTheOldSideDeadNotifiesTheLiveSplit(t *testing.T) {
 	assert.Regexp(t, `(?m)Z +aborted +release 1 \(v2\) is aborted`, w.run(0, "history", "web").out)
 
 	w.run(0, "weight", "web", "100")
-	assert.Contains(t, w.run(3, "rollout", "wait", "web").out, "the weight was set anew")
+	assert.Contains(t, w.run(3, "rollout", "wait", "web").out, "took over before the traffic was back")
 	assert.Equal(t, rollout.Superseded, w.status().Release.Phase)
 }
 

@@ -69,3 +69,18 @@ func TestARetagWithoutWeightsFailsNoRequest(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAbortAtAQuotaMakesNoMoreRoomForInstancesThatFail(t *testing.T) {
+	w := oneGroup(t, byVersion+inOneStep, rig.Options{Sim: elbsim.Options{Quotas: elbsim.Quotas{TargetsPerGroup: 8}}})
+	w.Start("v2", 2)
+	w.reach(1, rollout.Promoted)
+	w.Run(6 * time.Minute)
+	w.Start("v2", 6)
+	w.Run(6 * time.Minute)
+	require.Len(t, w.greenGroup().Addrs(), 8)
+	w.Kill(w.blue...)
+	w.do(rollout.Abort)
+	w.Run(20 * time.Minute)
+	assert.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
+	assert.GreaterOrEqual(t, w.Web().State.Report.Balancers[0].Green.Healthy(), 7)
+}

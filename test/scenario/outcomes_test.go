@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
@@ -146,32 +145,6 @@ func TestRolledBackSaysHowLongTheAbortedVersionMustRun(t *testing.T) {
 	assert.NotContains(t, w.wait("v2").Detail, "keep it running")
 }
 
-func TestARetagAfterAPromotionGivesTheOldVersionNoTraffic(t *testing.T) {
-	worlds := map[string]func(*testing.T) *world{
-		"with weights": func(t *testing.T) *world { return tagged(t, byTag+inOneStep) },
-		"without weights": func(t *testing.T) *world {
-			w := oneGroup(t, byTag+inOneStep)
-			w.green = w.Start("v2", 4, rig.Tagged("canary"))
-			return w
-		},
-	}
-	for name, build := range worlds {
-		for _, delay := range []time.Duration{0, 25 * time.Second, 45 * time.Second} {
-			t.Run(fmt.Sprint(name, " ", delay), func(t *testing.T) {
-				w := build(t)
-				require.Equal(t, status.Promoted, w.wait("").Outcome)
-				w.retag(w.green)
-				w.Run(delay)
-				w.Drop(w.blue...)
-				w.Kill(w.blue...)
-				w.Run(settled)
-				w.lossless()
-				assert.Equal(t, rollout.ByRetag, w.Web().State.Rollout.Stored.Cause)
-			})
-		}
-	}
-}
-
 func TestARetagOnARuleThatNoRequestReachesSaysSo(t *testing.T) {
 	w := newWorld(t)
 	w.blue = w.Start("v1", 2)
@@ -194,4 +167,43 @@ func TestAnEarlierVersionsTargetsAreNoEvidenceForTheNext(t *testing.T) {
 	w.reach(2, rollout.Shifting)
 	w.Run(time.Minute)
 	assert.NotContains(t, w.told(event.Verdict), "(v3): target_health is now pass")
+}
+
+func TestAVersionThatASharedGroupStillHoldsIsNotRolledBack(t *testing.T) {
+	w := fleet(t, 2, inOneStep)
+	v2 := w.Start("v2", 2)
+	w.reach(1, rollout.Promoted)
+	w.shareWithDefaultAction(w.greenGroup())
+	w.Run(settled)
+	w.do(rollout.Abort)
+	require.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
+	w.Start("v3", 2)
+	w.Run(settled)
+	require.ElementsMatch(t, rig.Targets(v2), w.greenGroup().Addrs())
+	assert.Equal(t, status.NotConverged, w.wait("v2").Outcome)
+	assert.Empty(t, w.History(event.Rollback))
+}
+
+func TestInstancesWithoutAVersionStayOutOfASharedGroup(t *testing.T) {
+	w := tagged(t, byTagNamed+inOneStep)
+	w.shareWithDefaultAction(w.blueGroup())
+	w.reach(1, rollout.Promoted)
+	v3 := w.Start("v3", 3, func(i *catalog.Instance) { delete(i.Meta, "version") })
+	w.Run(settled)
+	assert.NotContains(t, w.blueGroup().Addrs(), v3[0].Target())
+}
+
+func TestADeleteWaitsForAnAbortThatHasAWayBackAgain(t *testing.T) {
+	w := fleet(t, 2, inOneStep)
+	w.Start("v2", 2)
+	w.reach(1, rollout.Promoted)
+	w.Drop(w.blue...)
+	w.Run(2 * settled)
+	w.do(rollout.Abort)
+	require.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
+	w.Start("v1", 2)
+	w.Run(2 * time.Second)
+	require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Operator))
+	w.Run(settled)
+	assert.Zero(t, w.split("v2"))
 }

@@ -21,7 +21,7 @@ var mutations = []mutation{
 	{1, "removes targets while Consul is in doubt", "core/plan/guard_consul_unknown.go", "case w.Verb == lb.Deregister &&", "case false && w.Verb == lb.Deregister &&"},
 	{1, "raises while Consul is in doubt", "core/plan/guard_consul_unknown.go", "case w.Verb == weigh &&", "case false &&"},
 	{2, "removes before the replacements are healthy", "core/plan/guard_replacement.go", "if !w.removesHealthy() {", "if true {"},
-	{2, "keeps a target in for a sick instance", "core/plan/guard_replacement.go", "2*c.Sick > c.Eligible && !cuttingBack {", "!cuttingBack {"},
+	{2, "keeps a target in for a sick instance", "core/plan/guard_replacement.go", "if 2*c.Sick > c.Eligible && s.strategy()", "if s.strategy()"},
 	{2, "gives a new rule traffic at once", "core/plan/weighted.go", "Parked: s.granted == nil && s.Weight == nil}", "Parked: false}"},
 	{2, "lets an untried version join a group in use", "core/plan/guard_untried.go", "case w.Verb == lb.Register &&", "case false &&"},
 	{3, "gives weight to an unfit side", "core/plan/guard_not_fit.go", "if w.Verb != weigh {", "if true {"},

@@ -87,7 +87,7 @@ func dropped(old, def route.Route, abort *rollout.Rollback) (labels []string, er
 		if slices.ContainsFunc(def.LoadBalancers, func(n route.LoadBalancer) bool { return n.Key() == b.Key() }) {
 			continue
 		}
-		if abort != nil && abort.Progress == rollout.Returning && !slices.Contains(abort.LandedOn, b.Key()) {
+		if abort.UnderWay() && !slices.Contains(abort.LandedOn, b.Key()) {
 			return nil, Refusal{def.Name, fmt.Errorf("%s cannot be dropped until the abort of %s has landed on it; apply again in a moment, or if it cannot be reached, first run `canarysync weight %s %d`",
 				b.Label(), abort.Name(), def.Name, abort.From.Share(0))}
 		}

@@ -7,7 +7,6 @@ import (
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
-	"canarysync/internal/core/rollout"
 	"canarysync/internal/core/words"
 )
 
@@ -24,19 +23,16 @@ func (p *pass) settleDeparture(now time.Time, aborted bool) {
 	if p.state.LeavingSince.IsZero() || aborted {
 		p.state.LeavingSince = now
 	}
-	if !p.abortIsReturning() || now.Sub(p.state.LeavingSince) >= departurePatience {
+	if !p.state.Rollout.Abort.UnderWay() || now.Sub(p.state.LeavingSince) >= departurePatience {
 		p.leave = p.job.Intent.Leave
 	}
 }
 
-func (p *pass) abortIsReturning() bool {
-	abort := p.state.Rollout.Abort
-	return abort != nil && abort.Progress == rollout.Returning
-}
-
 // freeToLeave reports whether the route stayed for an abort that is now over. Any further write would only
 // build again what the deletion has removed.
-func (p *pass) freeToLeave() bool { return p.leave != p.job.Intent.Leave && !p.abortIsReturning() }
+func (p *pass) freeToLeave() bool {
+	return p.leave != p.job.Intent.Leave && !p.state.Rollout.Abort.UnderWay()
+}
 
 func (p *pass) departureNotices() []notice.Notice {
 	if p.leave == p.job.Intent.Leave {

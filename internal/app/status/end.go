@@ -28,7 +28,7 @@ func ReleaseEnd(r control.Route, now time.Time) Answer {
 		e.summary = release.Name() + ": " + release.Reason
 		return confirmPromoted(r, e)
 	case release.Phase == rollout.Superseded:
-		return ends(NotConverged, "%s was aborted (%s), and the weight was set anew before the traffic was back; see `canarysync history %s`", release.Name(), release.Reason, r.State.Name)
+		return ends(NotConverged, "%s was aborted (%s), and a new weight, release or set of instances took over before the traffic was back; see `canarysync history %s`", release.Name(), release.Reason, r.State.Name)
 	case state.Abort != nil && state.Abort.Progress != rollout.Landed:
 		return abortUnderWay(r)
 	case release.To == "":
@@ -63,7 +63,7 @@ func AbortEnd(r control.Route, asked rollout.Rollback) Answer {
 
 func abortUnderWay(r control.Route) Answer {
 	abort := r.State.Rollout.Abort
-	if abort.Progress == rollout.Stranded && abort.Obstacle != "" {
+	if !abort.UnderWay() {
 		return ends(NoWayBack, "%s keeps its traffic: %s (the abort's reason: %s)", abort.Name(), abort.Obstacle, abort.Reason)
 	}
 	a := waits("%s is aborted, and its traffic is not back yet", abort.Name())

@@ -132,6 +132,9 @@ func confirmRolledBack(r control.Route, e ending) Answer {
 	if !isCurrent(r) {
 		return nextPass(report)
 	}
+	if a, found := mayBeLeftOver(r, e); found {
+		return a
+	}
 	for _, side := range e.sides(state) {
 		for _, b := range report.Balancers {
 			switch s := b.Of(side); {
@@ -155,6 +158,21 @@ func confirmRolledBack(r control.Route, e ending) Answer {
 		e.summary += "; " + mixed.Message
 	}
 	return ends(RolledBack, "%s%s%s", e.summary, degradedClause(state), lastRequestsClause(r, e))
+}
+
+// mayBeLeftOver finds targets that get requests and may run a version whose side another has taken.
+func mayBeLeftOver(r control.Route, e ending) (Answer, bool) {
+	if len(e.sides(r.State.Rollout)) > 0 || e.version == "" {
+		return Answer{}, false
+	}
+	for _, b := range r.State.Report.Balancers {
+		for _, side := range lb.Sides {
+			if s := b.Of(side); s != nil && s.OnlyLeftovers && s.Reachable {
+				return ends(NotConverged, "%s, but on %s requests can reach %s's earlier targets, which may run it; see `canarysync status %s`", e.summary, b.Label, side, r.State.Name), true
+			}
+		}
+	}
+	return Answer{}, false
 }
 
 // lastRequestsClause says for how long requests may still reach what was aborted.

@@ -168,7 +168,7 @@ func TestReleaseEnd(t *testing.T) {
 		{"landed, and not readable now", []edit{aborted(rollout.Landed), live(0), unread, noticed(notice.Failed, notice.CallFailed)}, waiting, "b could not be read"},
 		{"landed, and given a weight since", []edit{aborted(rollout.Landed), noAbort, live(10), wanted(10, "a command")}, NotConverged, "v2 (green) has traffic on a now (a command)"},
 		{"landed, with a weight on its way", []edit{aborted(rollout.Landed), noAbort, live(0), wanted(10, "a command")}, NotConverged, "v2 (green) is due traffic again (a command)"},
-		{"superseded", []edit{phase(rollout.Superseded)}, NotConverged, "set anew"},
+		{"superseded", []edit{phase(rollout.Superseded)}, NotConverged, "took over before the traffic was back"},
 		{"called off", []edit{next(rollout.RolledBack, "")}, RolledBack, "ended before it began"},
 		{"called off while an earlier abort is stranded", []edit{aborted(rollout.Stranded), next(rollout.RolledBack, "")}, NoWayBack, "v2 (green) keeps"},
 	})

@@ -161,7 +161,11 @@ func (o *observer) balancer(read Read) *Balancer {
 // overlay lays the recent writes over the read.
 func (r *reader) overlay() {
 	view, lag := r.View, r.View.Capabilities.ReadLag
-	r.writes = recent(r.read.Memory.Writes, lag, r.Now.Add(-r.read.Age))
+	r.writes = r.read.Memory.Writes
+	if len(view.Busy)+len(view.Running) > 0 {
+		r.writes = stillRunning(r.writes, r.Now)
+	}
+	r.writes = recent(r.writes, lag, r.Now.Add(-r.read.Age))
 	var shown lb.Forward
 	if view.Rule != nil && view.Rule.Exists() {
 		shown = view.Rule.Forward
@@ -251,8 +255,5 @@ func (r *reader) remember() {
 			side.QuietAt = g.QuietAt
 		}
 	}
-	// An operation that is still running has yet to show what came of its write.
-	if len(r.View.Busy) == 0 {
-		r.Memory.Writes = r.writes
-	}
+	r.Memory.Writes = r.writes
 }

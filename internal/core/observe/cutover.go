@@ -89,7 +89,10 @@ func (r *reader) weigh(side *Side, shared map[lb.Target]bool, failsOpen bool) {
 		}
 	}
 	// Its targets are checked only once they join the group, where rule 2 guards the change.
-	hopeful := g.Count.Ready + g.Count.Starting + g.Count.Missing + g.Count.NoRoom
+	hopeful := g.Count.Ready + g.Count.Starting + g.Count.Missing
+	if hopeful > 0 || g.Count.Sick == 0 {
+		hopeful += g.Count.NoRoom // no room is made for more of what only fails
+	}
 	side.Capacity, side.Obstacle = max(hopeful, g.Count.Healthy), g.Unfit(least)
 	switch {
 	case hopeful >= least:

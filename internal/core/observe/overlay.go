@@ -79,8 +79,13 @@ type membersFact struct {
 // change is what the recent writes have done to one target.
 type change struct {
 	last *Write
-	// removed is true if any of them took the target out, which ends its health checks.
-	removed bool
+	// added is true if any of them put the target in, and removed if any took it out, which ends its health checks.
+	added, removed bool
+}
+
+// mayHaveJoined reports whether a target that the read does not show may be a member all the same.
+func (c change) mayHaveJoined() bool {
+	return c.added && (c.last.Verb == lb.Register || !c.last.Landed)
 }
 
 func changesTo(group string, writes []Write) (changes map[lb.Target]change, order []lb.Target) {
@@ -94,7 +99,7 @@ func changesTo(group string, writes []Write) (changes map[lb.Target]change, orde
 			if !seen {
 				order = append(order, target)
 			}
-			changes[target] = change{last: &writes[i], removed: earlier.removed || writes[i].Verb == lb.Deregister}
+			changes[target] = change{last: &writes[i], added: earlier.added || writes[i].Verb == lb.Register, removed: earlier.removed || writes[i].Verb == lb.Deregister}
 		}
 	}
 	return changes, order
@@ -104,13 +109,16 @@ func overlayMembers(g lb.Group, writes []Write) membersFact {
 	changes, order := changesTo(g.Key, writes)
 	fact := membersFact{members: make([]member, 0, len(g.Members)), confirmed: true}
 	for _, m := range g.Members {
-		if m.Health != lb.Draining {
-			fact.addShown(m, changes[m.Target])
+		switch c := changes[m.Target]; {
+		case m.Health != lb.Draining:
+			fact.addShown(m, c)
+			delete(changes, m.Target)
+		case c.last != nil && c.last.Verb == lb.Deregister:
 			delete(changes, m.Target)
 		}
 	}
 	for _, target := range order {
-		if c, unshown := changes[target]; unshown && c.last.Verb == lb.Register {
+		if c, unshown := changes[target]; unshown && c.mayHaveJoined() {
 			fact.confirmed = false
 			fact.members = append(fact.members, member{Member: lb.Member{Target: target, Health: lb.Initial}, unconfirmed: !c.last.Landed})
 		}

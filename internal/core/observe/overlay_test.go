@@ -43,6 +43,8 @@ func TestARecentShiftIsLaidOverTheRead(t *testing.T) {
 			"live 30; wrote shift blue=100 green=0; live 100", "weight: 0; confirmed: no; blue: reachable; green: reachable"},
 		{"a rule that was just created is there, though the read lacks it",
 			"rule is missing; wrote shift blue=100 green=0", "weight: 0; confirmed: no"},
+		{"a shift that the cloud is still carrying out may land however long that takes",
+			"sent shift blue=70 green=30; lb is busy; wait 5m", "confirmed: no; green: reachable"},
 		{"a shift that no read ever showed still restarts the wait for quiet",
 			"look; wait 10m; sent shift blue=70 green=30; wait 1m", "green: not reachable; green quiet in: 2m0s"},
 	})
@@ -70,6 +72,8 @@ func TestRecentChangesToMembersAreLaidOverTheRead(t *testing.T) {
 			"green: ok ok/draining; wrote deregister green g2; wrote register green g2", "green members: g1=healthy g2=initial; green: not confirmed"},
 		{"a target added and removed again is no member",
 			"green: ok gone/initial; wrote register green g2; wrote deregister green g2", "green members: g1=healthy"},
+		{"unless its removal got no answer",
+			"green: ok new; wrote register green g2; sent deregister green g2", "green members: g1=healthy g2=initial?"},
 		{"a write to one group says nothing of the other",
 			"green: ok new; wrote register green g2", "blue members: b1=healthy b2=healthy; blue: confirmed; confirmed: yes"},
 	})

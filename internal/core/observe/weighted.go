@@ -28,6 +28,12 @@ func (r *reader) observeWeighted() {
 		}
 	}
 	r.Weight = percentage(weights)
+	r.judgeSides()
+	r.Sides.Blue.Adopted = r.adopted(r.Sides.Blue.Group)
+}
+
+// judgeSides works out each side's health, and whether it may gain traffic.
+func (r *reader) judgeSides() {
 	for _, name := range lb.Sides {
 		side := r.Side(name)
 		side.Group = r.groupForTraffic(name)
@@ -43,7 +49,6 @@ func (r *reader) observeWeighted() {
 			side.Obstacle = nil // beside a side that is down, nothing is gained by waiting to be sure
 		}
 	}
-	r.Sides.Blue.Adopted = r.adopted(r.Sides.Blue.Group)
 }
 
 // feed holds a group against its side's instances.

@@ -67,6 +67,19 @@ func (m Memory) amend(number int, edit func(*Write)) Memory {
 	return m
 }
 
+// stillRunning dates from now the last write of each kind, if its outcome is unknown, since that may be the
+// operation that the cloud is still carrying out.
+func stillRunning(writes []Write, now time.Time) []Write {
+	writes = slices.Clone(writes)
+	for i, w := range writes {
+		replaced := slices.ContainsFunc(writes[i+1:], func(later Write) bool { return later.Verb == w.Verb && later.Resource == w.Resource })
+		if !w.Landed && !replaced {
+			writes[i].At = now
+		}
+	}
+	return writes
+}
+
 // recent returns the writes that a read may lag behind.
 func recent(writes []Write, lag time.Duration, readAt time.Time) (kept []Write) {
 	for _, w := range writes {

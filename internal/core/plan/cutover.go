@@ -33,6 +33,11 @@ func (cutOver) weight(s *situation) []write {
 	return []write{w}
 }
 
+func (cutOver) gains(s *situation, side lb.Side) bool { return side.Share(s.aim.Percent) > 0 }
+
+// waitsForSick is false on the way back, where the targets that would stay are those to get away from.
+func (cutOver) waitsForSick(s *situation) bool { return !s.rescuing() }
+
 // hasJoined reports whether a side is sure to have a target in the group. A write that may have failed
 // has begun nothing.
 func hasJoined(side *observe.Side) bool {
@@ -89,12 +94,24 @@ func (cutOver) targets(s *situation, name lb.Side) (adds, removes []write) {
 		removes = removals(chosen.Planned, anyTarget)
 	case other.Sent && !s.aim.Urgent():
 		return raising(s, slices.Concat(adds, registrations(other.Planned))), removals(other.Planned, own)
-	case chosen.Planned.Count.NoRoom > 0 && s.rescuing():
-		removes = removals(chosen.Planned, anyTarget) // the guards let only enough go to make room
 	default:
-		removes = removals(chosen.Planned, own)
+		removes = append(removals(chosen.Planned, own), s.makeRoom(chosen.Planned)...)
 	}
 	return raising(s, adds), raising(s, removes)
+}
+
+// makeRoom proposes the other side's targets that have to go, so that an abort or a failover can enter a group
+// at its quota: the unhealthy ones, or else min_healthy others. Once the instances fail there, it is no use.
+func (s *situation) makeRoom(g *observe.Group) []write {
+	c := g.Count
+	if !s.rescuing() || c.NoRoom == 0 || c.Sick+c.Starting+c.Missing > 0 {
+		return nil
+	}
+	working, broken := split(removals(g, func(t *observe.Target) bool { return t.OtherSide }), write.removesHealthy)
+	if len(broken)+c.Draining > 0 {
+		return broken
+	}
+	return working[:min(len(working), max(s.minHealthy()-c.Ready, 0))]
 }
 
 // raising marks writes that give a side traffic without being a shift.

@@ -68,10 +68,7 @@ func withhold(proposed []write, objection func(write) *reason) (kept []write, he
 
 // gaining lists the sides that the aim gives more traffic than they are sure to have.
 func (s *situation) gaining() []lb.Side {
-	return slices.DeleteFunc([]lb.Side{lb.Green, lb.Blue}, func(side lb.Side) bool {
-		share := side.Share(s.aim.Percent)
-		return share == 0 || share <= s.Share(side) && s.Weighted() && !s.At(s.aim.Percent)
-	})
+	return slices.DeleteFunc([]lb.Side{lb.Green, lb.Blue}, func(side lb.Side) bool { return !s.strategy().gains(s, side) })
 }
 
 // removesHealthy reports whether a write takes a healthy target out of a group.

@@ -34,7 +34,7 @@ func replacement(s *situation, proposed []write) ([]write, []withheld) {
 func (s *situation) expected(g *observe.Group) int {
 	c := g.Count
 	instances := c.Ready + c.Starting + c.Missing + c.NoRoom
-	if cuttingBack := !s.Weighted() && s.rescuing(); 2*c.Sick > c.Eligible && !cuttingBack {
+	if 2*c.Sick > c.Eligible && s.strategy().waitsForSick(s) {
 		instances = c.Eligible
 	}
 	return instances + c.OutOfSight

@@ -17,7 +17,7 @@ func sharedGroup(s *situation, proposed []write) ([]write, []withheld) {
 		switch others := strings.Join(w.group.UsedBy, ", "); {
 		case w.Verb == lb.Delete:
 			return &reason{level: notice.Stalled, code: notice.SharedGroup, why: others + " also forwards to it; point that elsewhere"}
-		case w.Verb == lb.Register && s.Weighted() && w.group.Side == s.aim.Untried:
+		case w.Verb == lb.Register && w.group.Side == s.aim.Untried:
 			why := "they are untried, and " + others + " also forwards to the group; point that elsewhere, or give the side a group of its own"
 			return &reason{level: notice.Blocked, code: notice.SharedGroup, why: why}
 		}

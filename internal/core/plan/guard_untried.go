@@ -35,7 +35,7 @@ func (s *situation) holdsEarlierTraffic(g *observe.Group) bool {
 }
 
 func (s *situation) isUntriedAndOnceUsed(g *observe.Group) bool {
-	return s.Weighted() && g.Side == s.aim.Untried && g.HadTraffic && g.Count.Members > 0
+	return g.Side == s.aim.Untried && g.HadTraffic && g.Count.Members > 0
 }
 
 // awaitsNewcomers reports whether a group that has had traffic holds none of its untried instances yet.

@@ -34,7 +34,7 @@ func (s *situation) readNotices() (notices []notice.Notice) {
 // inputNotices say what is wrong with what the route is fed.
 func (s *situation) inputNotices() (notices []notice.Notice) {
 	if earlier := s.ShadowedBy(); earlier != "" {
-		notices = append(notices, notice.New(notice.Blocked, notice.Shadowed, "no request reaches the route's rule, because %s comes first and takes them all; give the route a lower listener_rule_priority, or narrow that rule", earlier))
+		notices = append(notices, notice.New(notice.Blocked, notice.Shadowed, "no request reaches the route's rule, because %s comes first and takes them all; narrow that rule, or put the route's ahead of it (on AWS, by a lower listener_rule_priority)", earlier))
 	}
 	if s.WhyUnknown != "" {
 		notices = append(notices, notice.New(notice.Blocked, notice.ConsulUnknown, "no target is removed for being absent, and only an abort or a failover moves weight: %s", s.WhyUnknown))

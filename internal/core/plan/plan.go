@@ -52,6 +52,10 @@ type strategy interface {
 	rest(s *situation) []write
 	// notices says what the strategy is waiting for.
 	notices(s *situation) []notice.Notice
+	// gains reports whether the aim gives a side more traffic than it is sure to have.
+	gains(s *situation, side lb.Side) bool
+	// waitsForSick reports whether instances that fail their health check can keep a target in (rule 2).
+	waitsForSick(s *situation) bool
 }
 
 func (s *situation) strategy() strategy {
@@ -100,10 +104,8 @@ func (s *situation) stay() Outcome {
 // rescuing reports whether this plan has traffic to take from a side, for an abort or a failover. A rule
 // that carries no traffic has none to rescue.
 func (s *situation) rescuing() bool {
-	if !s.aim.Urgent() || s.Weighted() && (s.Weight == nil || !s.View.Rule.Exists()) {
-		return false
-	}
-	return s.Side(lb.Majority(s.aim.Percent).Other()).Reachable
+	routed := !s.Weighted() || s.Weight != nil && s.View.Rule.Exists()
+	return s.aim.Urgent() && routed && s.Side(lb.Majority(s.aim.Percent).Other()).Reachable
 }
 
 func (s *situation) minHealthy() int { return s.facts.Limits.MinHealthy }

@@ -26,6 +26,14 @@ func (weighted) weight(s *situation) []write {
 	return []write{w}
 }
 
+// gains counts a weight that is written again, since the read that shows it is unconfirmed.
+func (weighted) gains(s *situation, side lb.Side) bool {
+	share := side.Share(s.aim.Percent)
+	return share > s.Share(side) || share > 0 && s.At(s.aim.Percent)
+}
+
+func (weighted) waitsForSick(*situation) bool { return true }
+
 // rest goes in the order add, shift, remove (rule 2). An abort or a failover goes ahead of the additions,
 // so that no slow or failing call can stand in its way.
 func (weighted) rest(s *situation) []write {

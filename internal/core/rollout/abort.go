@@ -47,6 +47,11 @@ type Rollback struct {
 // Name is what messages call the aborted side.
 func (a *Rollback) Name() string { return sideName(a.From, a.Version) }
 
+// UnderWay reports whether an abort has yet to land, and nothing keeps it from that.
+func (a *Rollback) UnderWay() bool {
+	return a != nil && (a.Progress == Returning || a.Progress == Stranded && a.Obstacle == "")
+}
+
 // clockSlack is how far behind a command's time may be, before the clock that it is from is taken to be wrong.
 const clockSlack = 5 * time.Second
 
@@ -227,7 +232,7 @@ func (m *machine) landedOn(b *observe.Balancer) bool {
 	if f := m.Balancers[b.Key].Failover; f != nil && f.To == m.Abort.From && !m.Suspended {
 		return false // whatever this read shows, the traffic is about to go there again
 	}
-	return b.View != nil && b.Confirmed && !mayStillServe && m.Abort.Restore == "" && m.whyStranded(b) == ""
+	return b.View != nil && b.Confirmed && len(b.View.Busy) == 0 && !mayStillServe && m.Abort.Restore == "" && m.whyStranded(b) == ""
 }
 
 // hasOnlyStrangers reports whether targets that may be the aborted side's serve, and none of the other side's.
@@ -240,6 +245,7 @@ func (m *machine) hasOnlyStrangers(b *observe.Balancer) bool {
 func (m *machine) whyStranded(b *observe.Balancer) string {
 	a := m.Abort
 	from, back := b.Side(a.From), b.Side(a.From.Other())
+	neverJoined := from.OnlyLeftovers() && m.Sides.Of(a.From).Version == a.Version
 	switch {
 	case b.View == nil || a.Restore != "":
 	case a.From.Share(m.Stored.Percent) > 0:
@@ -248,7 +254,7 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return "its instances have been retagged as blue's; take them out of Consul, or release a fix"
 	case a.Version != "" && slices.Contains(*m.facts.Consul.Versions.Of(a.From.Other()), a.Version):
 		return fmt.Sprintf("%s holds instances of %s too; take them out of Consul, or release a fix", a.From.Other(), a.Version)
-	case len(from.UsedBy) > 0 && !from.OnlyLeftovers() && (from.Group == nil || from.Group.Count.Members > 0):
+	case len(from.UsedBy) > 0 && !neverJoined && (from.Group == nil || from.Group.Count.Members > 0):
 		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())
 	case !from.Reachable && !m.hasOnlyStrangers(b):
 	case len(b.Conflicts)+len(b.View.Refusals) > 0:

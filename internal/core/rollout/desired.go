@@ -28,7 +28,7 @@ type Aim struct {
 	Cause   Cause
 	By      string
 	// Untried is a side that holds something new or aborted, and has neither been given traffic nor been
-	// asked to have any, outside a release.
+	// asked to have any, outside a release. It is set only where the side has a group of its own.
 	Untried lb.Side
 	// Evict is a side that sticky clients must leave too.
 	Evict lb.Side
@@ -77,7 +77,10 @@ func (m *machine) percentOn(b *observe.Balancer) int {
 
 func (m *machine) aim(b *observe.Balancer) Aim {
 	decided, wanted := m.Balancers[b.Key], m.wanted()
-	aim := Aim{Percent: m.percentOn(b), Cause: wanted.Cause, By: wanted.By, Untried: m.untried(b), Suspended: m.Suspended}
+	aim := Aim{Percent: m.percentOn(b), Cause: wanted.Cause, By: wanted.By, Suspended: m.Suspended}
+	if b.Weighted() {
+		aim.Untried = m.untried(b)
+	}
 	asGiven := decided.Weight != nil && *decided.Weight == aim.Percent
 	switch f := decided.Failover; {
 	case f != nil && m.awaitsRead(b, *f):
@@ -148,7 +151,8 @@ func (m *machine) untried(b *observe.Balancer) lb.Side {
 // gainsNewVersion reports whether something untried has joined a side that is due no traffic, and has yet
 // to outnumber what was there.
 func (m *machine) gainsNewVersion(side lb.Side) bool {
-	return !m.wanted().gives(side) && slices.ContainsFunc(*m.facts.Consul.Versions.Of(side), m.isNew)
+	untried := func(version string) bool { return m.isNew(version) || version == "" && m.Sides.Of(side).Version != "" }
+	return !m.wanted().gives(side) && slices.ContainsFunc(*m.facts.Consul.Versions.Of(side), untried)
 }
 
 // evicted returns the side without weight that must get no request at all.
@@ -179,7 +183,10 @@ func (m *machine) noticesOn(b *observe.Balancer) (notices []notice.Notice) {
 	if r := m.Release; r.Begun() && r.Phase == Draining && m.now.Before(b.Side(r.From()).QuietAt) {
 		notices = append(notices, notice.New(notice.Waiting, notice.Draining, "%s is promoted once %s has had no traffic for %s (settle)", r.Name(), m.Name(r.From()), words.Span(b.Settle)).Ending(b.Side(r.From()).QuietAt))
 	}
-	return slices.Concat(notices, m.retagNotices(b), m.deadSideNotices(b), m.failoverNotices(b), m.capacityNotices(b))
+	if m.facts.Consul.Promoting && !b.Sides.Blue.Adopted {
+		notices = append(notices, notice.New(notice.Stalled, notice.Retagging, "green's instances have moved to blue; they keep serving from green until the load balancer calls them healthy in blue"))
+	}
+	return slices.Concat(notices, m.deadSideNotices(b), m.failoverNotices(b), m.capacityNotices(b))
 }
 
 func (m *machine) routeNotices() (notices []notice.Notice) {

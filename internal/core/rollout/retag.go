@@ -25,38 +25,12 @@ func (m *machine) followRetag() bool {
 		m.finishRetag()
 	case adopted && m.Abort != nil && m.Abort.From == lb.Green && m.Abort.Progress != Landed:
 		m.retagAborted()
-	case !underWay && adopted && !m.blueHoldsRetired():
+	case !underWay && adopted:
 		m.beginRetag()
 	default:
 		return false
 	}
 	return true
-}
-
-// blueHoldsRetired reports whether blue still holds what green has been promoted over. That may be stopped at
-// any moment (rule 13), so it must not get traffic again through a retag.
-func (m *machine) blueHoldsRetired() bool {
-	if m.wanted().Cause != ByPromotion || m.Serving() != lb.Green {
-		return false
-	}
-	consul := m.facts.Consul
-	hasStrangers := func(b *observe.Balancer) bool {
-		return b.Weighted() && b.Sides.Blue.Group != nil && b.Sides.Blue.Group.Count.Strangers > 0
-	}
-	return len(m.Sides.Blue.Instances.Without(consul.Retagged).Intersect(consul.Rosters.Blue)) > 0 || m.facts.Any(hasStrangers)
-}
-
-// retagNotices say why retagged instances still serve from green.
-func (m *machine) retagNotices(b *observe.Balancer) []notice.Notice {
-	const moved = "green's instances have moved to blue; they keep serving from green until "
-	switch {
-	case !m.facts.Consul.Promoting:
-	case !b.Sides.Blue.Adopted:
-		return []notice.Notice{notice.New(notice.Stalled, notice.Retagging, moved+"the load balancer calls them healthy in blue")}
-	case m.blueHoldsRetired():
-		return []notice.Notice{notice.New(notice.Stalled, notice.Retagging, moved+"blue's earlier instances have left it; take those out of Consul, or use %s", m.command("weight", 0))}
-	}
-	return nil
 }
 
 // retagAborted follows into blue what is being aborted. That is no promotion, and leaves no way back.

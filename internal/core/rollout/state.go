@@ -202,7 +202,7 @@ func (s State) GoingBack() bool {
 			return true
 		}
 	}
-	return s.Abort != nil && s.Abort.Progress == Returning
+	return s.Abort.UnderWay()
 }
 
 // FailedOverTo reports whether a side has taken over on some load balancer.

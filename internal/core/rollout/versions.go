@@ -127,7 +127,7 @@ func (m *machine) waitingNotices() []notice.Notice {
 	switch {
 	case len(names) == 0 || !m.route.Consul.SidesByVersion():
 		return nil
-	case m.Stranded():
+	case m.Stranded() && m.soleSide() == m.Abort.From:
 		return []notice.Notice{notice.New(notice.Warning, notice.Queued, "version %s waits, because its side is kept for going back to %s; once that has no passing instance, %s frees it",
 			listVersions(names), m.Name(m.Abort.From.Other()), m.command("rollout start"))}
 	}

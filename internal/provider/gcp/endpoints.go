@@ -169,6 +169,9 @@ func (s *session) deregister(ctx context.Context, svc *service, targets []lb.Tar
 	going := setOf(targets)
 	var errs []error
 	for _, g := range svc.groups {
+		if op := s.memo.Running[string(g.link)]; slices.ContainsFunc(op.Attaching, func(t storedTarget) bool { return going[lb.Target(t)] }) {
+			errs = append(errs, stillRunning(g.link, op)) // it is not listed yet, and would be left behind
+		}
 		var listed []*compute.NetworkEndpoint
 		for _, e := range g.endpoints {
 			if g.live != nil && going[g.target(e.NetworkEndpoint)] {

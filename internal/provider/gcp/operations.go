@@ -136,3 +136,13 @@ func (s *session) busy(leaving bool) (all []string) {
 	}
 	return all
 }
+
+// attaching lists the operations that are still adding endpoints, which may get requests at any moment.
+func (s *session) attaching(leaving bool) (all []string) {
+	for _, key := range slices.Sorted(maps.Keys(s.memo.Running)) {
+		if op := s.memo.Running[key]; len(op.Attaching) > 0 && s.unfollowed[key] == "" && !leaving {
+			all = append(all, "the operation "+op.on(link(key)))
+		}
+	}
+	return all
+}

@@ -43,6 +43,8 @@ type urlMap struct {
 	// around returns the whole map with another place.
 	around   func(place object) object
 	forwards []share
+	// places are all of the map's, the route's among them.
+	places []place
 }
 
 // share is a backend service's part in the place.
@@ -81,6 +83,7 @@ func (sp spec) open(whole object) *urlMap {
 		return &urlMap{fault: fmt.Sprintf("%s does not exist in project %s; create it, or correct url_map", sp.urlMap().label(), sp.entry.Project)}
 	}
 	m := &urlMap{place: whole, around: func(o object) object { return o }, serviceKey: "defaultService", actionKey: "defaultRouteAction", redirectKey: "defaultUrlRedirect"}
+	m.places = placesIn(whole)
 	found := true
 	if name := sp.entry.PathMatcher; name != "" {
 		found = m.enter("pathMatchers", func(o object) bool { return field[string](o, "name") == name })

@@ -15,7 +15,7 @@ import (
 
 // busyMap has room for the three places that can hold weights.
 const busyMap = `{"name": "public", "selfLink": "~/global/urlMaps/public", "description": "a < b", "` + futureField + `": {"zero": 0, "off": false}, %s,
-  "hostRules": [{"hosts": ["*"], "pathMatcher": "web"}],
+  "hostRules": [{"hosts": ["web.example.com"], "pathMatcher": "web"}],
   "pathMatchers": [
     {"name": "other", "defaultRouteAction": {"weightedBackendServices": [
       {"backendService": "~/global/backendServices/a", "weight": 0}, {"backendService": "~/global/backendServices/b", "weight": 7}]}},

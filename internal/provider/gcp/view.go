@@ -21,7 +21,7 @@ const readLag = 15 * time.Second
 
 // view compares the state with the routes file.
 func (s *session) view(leaving bool) lb.View {
-	v := lb.View{Full: true, Busy: s.busy(leaving), Failures: s.failures, Outputs: map[string]string{}}
+	v := lb.View{Full: true, Busy: s.busy(leaving), Running: s.attaching(leaving), Failures: s.failures, Outputs: map[string]string{}}
 	v.Capabilities.ReadLag = readLag
 	var refusals []string
 	if s.spec.entry.Weighted() {
@@ -55,7 +55,7 @@ func (s *session) group(svc *service) lb.Group {
 	if svc.live != nil {
 		g.ID, g.Owner = string(svc.link), svc.mark().Owner
 		g.Tags = svc.mark().changesTo(mark{s.spec.owner, svc.side})
-		g.Members = s.members(svc)
+		g.Members, g.UsedBy = s.members(svc), s.usedBy(svc)
 	}
 	return g
 }
@@ -95,6 +95,9 @@ func (s *session) rule() (*lb.Rule, []string) {
 		return rule, []string{m.fault}
 	}
 	rule.ID = s.spec.entry.Key()
+	if i := slices.IndexFunc(m.places, s.spec.isAt); i >= 0 {
+		rule.ShadowedBy = m.places[i].shadowedBy
+	}
 	for _, svc := range s.live.services {
 		if owner := svc.mark().Owner; owner.Route == s.spec.owner.Route && (rule.Owner.Route == "" || owner == s.spec.owner) {
 			rule.Owner = owner
