@@ -149,7 +149,7 @@ func (b *Balancer) ShownRule(age time.Duration) {
 	}
 	shown := b.ruleAsOf(asOf)
 	// A hand edit that comes soon after the route's own write is taken for a lagging read.
-	acknowledged := slices.ContainsFunc(b.known, func(w knownWrite) bool { return w.group == "" })
+	acknowledged := slices.ContainsFunc(b.known, func(w knownWrite) bool { return w.group == "" && !w.at.After(b.editedAt) })
 	// So may one after a write that failed, and took effect all the same.
 	landed := b.o.now().Sub(b.landedAt) < staleWindow && b.editedAt.After(b.landedAt)
 	if b.edited() && (acknowledged || landed) {
@@ -270,7 +270,9 @@ func (b *Balancer) noteRule(ours bool) {
 }
 
 // lagging reports whether a write to the rule is so recent that a read may not show it yet.
-func (b *Balancer) lagging() bool { return b.o.pass.began.Sub(b.shiftedAt) < staleWindow }
+func (b *Balancer) lagging() bool { return b.isRecent(b.shiftedAt) }
+
+func (b *Balancer) isRecent(at time.Time) bool { return b.o.pass.began.Sub(at) < staleWindow }
 
 // edited reports whether the rule has been changed by hand since the route last wrote it.
 func (b *Balancer) edited() bool { return len(b.rules) > 1 && !b.rules[len(b.rules)-1].ours }

@@ -195,7 +195,9 @@ func (o *Oracle) settleHolds() {
 		pools := o.poolsIn(side)
 		for _, version := range o.waiting() {
 			if pools[version] && len(pools) == 1 && o.idle(side) {
-				o.place(version, side) // it has its side back, where its targets still were
+				// It has its side back, where its targets still were, unless the other version has only lost its own.
+				o.place(version, side)
+				o.contested[side] = true
 			}
 		}
 	}

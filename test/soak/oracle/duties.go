@@ -139,7 +139,7 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 		})
 	}
 	undone := func(v view) bool { return v.Weight(back) < 100 || v.pins(v.Rule, back.Other()) }
-	mayBeOut := views[0].Weight(back) == 0 && b.mayBeUnchecked()
+	mayBeOut := views[0].Weight(back) == 0 && views[0].mayBeUnchecked(back)
 	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy && !mayBeOut }
 	undoneByHand := b.lagging() && b.edited() && b.ours.Share(views[0].GroupsOf(back)...) == 100
 	due := o.freshAbort && !undoneByHand && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended
@@ -154,14 +154,13 @@ func (o *Oracle) hasGoneBack(a account) bool {
 	return a.goingBack && len(o.checkOutcome(outcome{rolledBack, a.base.Other()})) == 0
 }
 
-// mayBeUnchecked reports whether a write that failed may have ended the health checks of a side: by taking a
+// mayBeUnchecked reports whether a recent write may have ended the health checks of a side: by taking a
 // sticky one out of the action, or by deregistering its targets.
-func (b *Balancer) mayBeUnchecked() bool {
-	return b.mayHaveLeftAction() || b.o.pass.began.Sub(b.removalFailedAt) < staleWindow
-}
-
-func (b *Balancer) mayHaveLeftAction() bool {
-	return b.o.terms.Sticky && b.o.pass.began.Sub(b.attemptedAt) < staleWindow
+func (v view) mayBeUnchecked(side Side) bool {
+	tookOut := slices.ContainsFunc(v.rules, func(r pastRule) bool {
+		return r.ours && v.isRecent(r.since) && !slices.ContainsFunc(v.GroupsOf(side), r.forwardsTo)
+	})
+	return v.o.terms.Sticky && (tookOut || v.isRecent(v.attemptedAt)) || v.isRecent(v.removalFailedAt)
 }
 
 // checkHandOver requires a failover where rule 4 leaves no doubt: between two sides with traffic.
@@ -171,8 +170,8 @@ func (v view) checkHandOver(a account) Breaches {
 		tooEarlyToTell := v.lagging() && v.unchecked(from)
 		down := v.healthy(from) == 0 && !tooEarlyToTell
 		due := down || v.o.deserted(from) && a.base == side && a.release.to != from
-		mayBeOut := v.mayHaveLeftAction() && !down
-		if due && !mayBeOut && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
+		inDoubt := !down && v.isRecent(v.attemptedAt)
+		if due && !inDoubt && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
 			return breach(4, "%s is dead and keeps %d%%, though %s is fit and has traffic", from, v.Weight(from), side)
 		}
 	}

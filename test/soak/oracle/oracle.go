@@ -167,11 +167,11 @@ func (o *Oracle) EndPass(killed bool) {
 	}
 	if interrupted {
 		o.unstoredAbort = o.unstoredAbort || slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack })
-		o.freshAbort = o.freshAbort && !slices.ContainsFunc(o.accounts, o.hasGoneBack)
 		o.accounts = distinct(slices.Concat(o.accounts, o.forgetful()))
 	} else if o.pass.readConsul && !o.pass.overtaken && !o.deleted {
 		o.checkDuties()
 	}
+	o.freshAbort = o.freshAbort && (!o.pass.readConsul || !slices.ContainsFunc(o.accounts, o.hasGoneBack))
 	if !interrupted && o.pass.readConsul && !o.blind() && o.readAll() {
 		o.settleHolds()
 	}
