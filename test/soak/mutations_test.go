@@ -23,7 +23,7 @@ var mutations = []mutation{
 	{2, "removes before the replacements are healthy", "core/plan/guard_replacement.go", "if !w.removesHealthy() {", "if true {"},
 	{2, "keeps a target in for a sick instance", "core/plan/guard_replacement.go", "if 2*c.Sick > c.Eligible && s.strategy()", "if s.strategy()"},
 	{2, "gives a new rule traffic at once", "core/plan/weighted.go", "Parked: s.granted == nil && s.Weight == nil}", "Parked: false}"},
-	{2, "lets an untried version join a group in use", "core/plan/guard_untried.go", "case w.Verb == lb.Register &&", "case false &&"},
+	{2, "lets an untried version join a group in use", "core/plan/guard_untried.go", "case w.Verb == lb.Register &&", "case false && w.Verb == lb.Register &&"},
 	{3, "gives weight to an unfit side", "core/plan/guard_not_fit.go", "if w.Verb != weigh {", "if true {"},
 	{4, "never fails over", "core/rollout/failover.go", "case !m.facts.Limits.Failover:", "case true:"},
 	{4, "fails over to an untried side", "core/rollout/failover.go", "case !other.Sent && !m.trusted(to):", "case false:"},
