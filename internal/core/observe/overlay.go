@@ -154,7 +154,7 @@ func (f *membersFact) overlayShifts(group string, shifts []Write) {
 		switch health := &f.members[i].Health; {
 		case tookOut && *health == lb.Healthy:
 			*health, f.members[i].wasHealthy, f.outdatedHealth = lb.Initial, true, true
-		case opened && (*health == lb.Initial || *health == lb.Unused):
+		case opened && !f.members[i].unconfirmed && (*health == lb.Initial || *health == lb.Unused):
 			f.outdatedHealth = true
 		}
 	}

@@ -85,6 +85,8 @@ func TestHealthFromBeforeARecentWriteProvesNothing(t *testing.T) {
 			"green: starting; wrote shift blue=90 green=10", "green: not down, not fit"},
 		{"it is down if the load balancer calls its targets unhealthy",
 			"green: sick; wrote shift blue=90 green=10", "green: down"},
+		{"also beside a target that may never have been added",
+			"green: sick new; sent register green g2; wrote shift blue=90 green=10", "green: down"},
 		{"it is down if they still have no verdict after the lag",
 			"green: starting; wrote shift blue=90 green=10; live 10; wait 15s", "green: down"},
 		{"a group just taken out of the action is no longer known to be healthy",
