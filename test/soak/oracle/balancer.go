@@ -176,7 +176,11 @@ func (b *Balancer) ruleAsOf(at time.Time) Rule {
 
 // ShownGroup notes that the pass has read a group's targets as they were some time ago.
 func (b *Balancer) ShownGroup(name string, shown Targets, age time.Duration) {
-	if _, again := b.reads.groups[name]; again && b.o.retagging {
+	earlier, again := b.reads.groups[name]
+	if again && earlier.healthy() < shown.healthy() {
+		b.o.advance() // the pass may have decided on the earlier answer
+	}
+	if again && b.o.retagging {
 		b.o.pass.wasRetagged = len(b.o.checkOutcome(outcome{promoted, retag})) == 0
 	}
 	shown = maps.Clone(shown)
