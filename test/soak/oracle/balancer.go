@@ -156,10 +156,7 @@ func (b *Balancer) ShownRule(age time.Duration) {
 		shown = b.ours
 	}
 	if b.reads.rule != nil && !b.reads.rule.equal(shown) {
-		b.o.advance()
-		for _, side := range sides {
-			b.o.noteOutcomes(side)
-		}
+		b.o.noteRound()
 	}
 	b.reads.earlier, b.reads.rule, b.lastSeen = b.reads.rule, &shown, shown
 }
@@ -177,8 +174,8 @@ func (b *Balancer) ruleAsOf(at time.Time) Rule {
 // ShownGroup notes that the pass has read a group's targets as they were some time ago.
 func (b *Balancer) ShownGroup(name string, shown Targets, age time.Duration) {
 	earlier, again := b.reads.groups[name]
-	if again && earlier.healthy() < shown.healthy() {
-		b.o.advance() // the pass may have decided on the earlier answer
+	if again && earlier.healthy() != shown.healthy() {
+		b.o.noteRound()
 	}
 	if again && b.o.retagging {
 		b.o.pass.wasRetagged = len(b.o.checkOutcome(outcome{promoted, retag})) == 0

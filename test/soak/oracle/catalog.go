@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -46,6 +47,8 @@ type catalog struct {
 	reinstated map[Side]string
 	// unseen is the version that was in blue's group from the start, until a whole pass has found it in Consul.
 	unseen string
+	// first is the first version that was registered.
+	first string
 	// presumed is the version that counts as tried only for having been the first in blue.
 	presumed string
 	// tried are the pools to which the route has sent traffic.
@@ -75,6 +78,7 @@ func newCatalog(t Terms) catalog {
 // Register notes a new or changed registration.
 func (o *Oracle) Register(address string, now Instance) {
 	i := o.instances[address]
+	o.first = cmp.Or(o.first, now.Pool)
 	if i.listed && i.Pool != now.Pool {
 		i.retagged = true
 		o.retagging = true

@@ -70,6 +70,14 @@ func (o *Oracle) noteMoment() {
 	o.moments = append(o.moments, m)
 }
 
+// noteRound keeps what the pass may have decided and said on its answers so far, before one of them changes.
+func (o *Oracle) noteRound() {
+	o.advance()
+	for _, side := range sides {
+		o.noteOutcomes(side)
+	}
+}
+
 // noteOutcomes keeps what the pass could rightly have said so far, before a write or an answer shows a side with traffic.
 func (o *Oracle) noteOutcomes(side Side) {
 	o.noteClear(side)

@@ -23,6 +23,9 @@ func (o *Oracle) checkDuties() {
 			continue
 		}
 		o.narrow(func(a account) (account, Breaches) {
+			if len(views[1].asLastWritten().checkHandOver(a)) == 0 {
+				return a, nil
+			}
 			return a, b.blame(either(views, func(v view) Breaches { return v.checkHandOver(a) }))
 		})
 		if !b.reads.flawed && o.pass.began.Sub(b.wroteAt) > staleWindow {

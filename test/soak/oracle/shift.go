@@ -87,6 +87,11 @@ func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 		if len(found) > 0 {
 			why, found = views[0].permits(a, side, share)
 		}
+		if len(found) > 0 {
+			if other, wrong := views[1].asLastWritten().permits(a, side, share); other == failover && len(wrong) == 0 {
+				why, found = failover, nil
+			}
+		}
 		if len(found) == 0 && (why == abort || why == failover) && views[1].pins(after, side.Other()) {
 			found.add(10, "%s is still in the forward action after an abort or failover, under stickiness", side.Other())
 		}
@@ -257,7 +262,6 @@ func (v view) checkFailover(a account, side Side) Breaches {
 	from, o := side.Other(), v.o
 	down, carries := v.healthy(from) == 0 || !v.live(), v.carries(side) >= 100
 	idle := v.share(side) == 0 && (!v.Weighted() || v.ours.Share(v.GroupsOf(side)...) == 0)
-	idle = idle && !v.gaveBeforeCutOff(side)
 	if !v.Weighted() && idle && a.aborted != side {
 		carries = true
 	}

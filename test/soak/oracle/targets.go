@@ -44,7 +44,7 @@ func (o *Oracle) place(version string, side Side) {
 			o.pass.opening = append(slices.Clip(o.pass.opening), a.servedFromGreen())
 		}
 	}
-	if len(o.holds) == 0 && side == Blue {
+	if side == Blue && (len(o.holds) == 0 || o.holds[Blue] == "" && version == o.first) {
 		o.tried[version], o.presumed = true, version // the first version in blue is the serving one, whether or not it gets traffic
 	}
 	if o.tried[o.holds[side]] {

@@ -107,15 +107,16 @@ func (v view) below(rule Rule, side Side) bool {
 	return v.Weighted() && v.Rule.Live() && v.Weight(side) < rule.Share(v.GroupsOf(side)...)
 }
 
-// gaveBeforeCutOff reports whether the last recent write that the route is sure to know of gave a side traffic,
-// where a pass since then may have stored nothing.
-func (v view) gaveBeforeCutOff(side Side) bool {
+// asLastWritten returns the view with the rule as the route last wrote it for sure, if that was so lately that
+// it cannot tell what came after. A failover, which waits for no read, may go by that.
+func (v view) asLastWritten() view {
 	for _, w := range slices.Backward(v.known) {
 		if w.group == "" {
-			return v.cutOff && v.ruleAsOf(w.at).Share(v.GroupsOf(side)...) > 0
+			v.Rule = v.ruleAsOf(w.at)
+			break
 		}
 	}
-	return false
+	return v
 }
 
 // departed reports whether the instances behind all of a side's targets have deregistered or are in maintenance.
