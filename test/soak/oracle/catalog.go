@@ -195,24 +195,23 @@ func (o *Oracle) noteRivals() {
 func (o *Oracle) settleHolds() {
 	o.unseen = ""
 	for _, side := range sides {
-		o.settleReinstated(side)
-		pools := o.poolsIn(side)
-		for _, version := range o.waiting() {
-			if pools[version] && len(pools) == 1 && o.idle(side) {
-				// It has its side back, where its targets still were, unless the other version has only lost its own.
-				o.place(version, side)
-				o.contested[side] = true
-			}
-		}
+		o.settleHolder(side)
 	}
 }
 
-// settleReinstated notes where a side's targets show that an abort undid no promotion after all.
-func (o *Oracle) settleReinstated(side Side) {
-	version, reinstated := o.reinstated[side]
-	if pools := o.poolsIn(side); reinstated && pools[version] && !pools[o.holds[side]] {
-		o.holds[side] = version
+// settleHolder notes where a side's targets show that it has gone to a version without a registration.
+func (o *Oracle) settleHolder(side Side) {
+	pools := o.poolsIn(side)
+	if version, reinstated := o.reinstated[side]; reinstated && pools[version] && !pools[o.holds[side]] {
+		o.holds[side] = version // the abort undid no promotion after all
 		delete(o.reinstated, side)
+	}
+	for _, version := range o.waiting() {
+		if pools[version] && len(pools) == 1 && o.idle(side) {
+			// It has its side back, where its targets still were, unless the other version has only lost its own.
+			o.place(version, side)
+			o.contested[side] = true
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (v view) checkRule(after Rule) (found Breaches) {
 func (b *Balancer) judgeGain(views [2]view, side Side, share int, after Rule) {
 	o := b.o
 	if !slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack && a.base == side }) || share < 100 {
-		o.settleReinstated(side)
+		o.settleHolder(side)
 	}
 	o.advance()
 	o.noteOutcomes(side)
