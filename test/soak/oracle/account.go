@@ -251,7 +251,7 @@ func (a account) settled() account {
 // undone too, if its old version can have its side back.
 func (o *Oracle) abort(a account, sent time.Time) []account {
 	next := a.abort()
-	if a.goingBack && a.release.phase == none && o.mayBeReplaced(a.base) && !o.serves(a.base) && o.churned {
+	if a.goingBack && a.release.phase == none && o.mayBeReplaced(a.base) && !o.serves(a.base) && (o.churned || o.terms.ByVersion) {
 		next = append(next, a.goBack(a.base.Other())) // it had no way back, and what it aborted may have been replaced
 	}
 	if o.deleted {

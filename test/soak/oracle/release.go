@@ -239,6 +239,11 @@ func (o *Oracle) successors(a account, s situation) (next []account) {
 		}
 		next = append(next, retagged)
 	}
+	if a.retagged && a.promoted == retag && !o.inTransit(Green) {
+		abandoned := a.store(0) // its instances have left before it was through
+		abandoned.promoted = ""
+		next = append(next, abandoned)
+	}
 	if a.undoesNext && a.goingBack {
 		next = append(next, a.goBack(a.base.Other()))
 	}
