@@ -11,8 +11,9 @@ import (
 	"canarysync/test/soak/oracle"
 )
 
-// patience is how long a route has to come to rest, once faults have stopped.
-const patience = 45 * time.Minute
+// patience is how long a route has to come to rest, once faults have stopped. Five versions may be waiting, and
+// on Google Cloud each can take a settle and two deadlines to be rolled back.
+const patience = 2 * time.Hour
 
 func (w *service) breach(rule int, text string) {
 	w.oracle.Found = append(w.oracle.Found, oracle.Breach{Rule: rule, Text: w.name + " " + text})
