@@ -33,8 +33,8 @@ type Balancer struct {
 	adopted []Rule
 	// attemptedAt is when a write to the rule last failed, and landedAt when one last took effect all the same.
 	attemptedAt, landedAt time.Time
-	// removalFailedAt is when a deregistration last failed.
-	removalFailedAt time.Time
+	// removedAt is when the route last deregistered each target, or may have.
+	removedAt map[string]time.Time
 	// wroteAt is when the route last wrote, shiftedAt when it wrote the rule, and editedAt when a hand did anything.
 	wroteAt, shiftedAt, editedAt time.Time
 	// lostAt is when each group last lost its traffic.
@@ -88,7 +88,7 @@ type reads struct {
 func (o *Oracle) Watch(name string, sim Simulator) *Balancer {
 	b := &Balancer{
 		Simulator: sim, Name: name, o: o, index: len(o.balancers), last: sim.Look(),
-		lostAt: map[string]time.Time{}, pinned: map[string]bool{}, baseline: map[Side]int{}, unfitAt: map[Side]time.Time{},
+		lostAt: map[string]time.Time{}, removedAt: map[string]time.Time{}, pinned: map[string]bool{}, baseline: map[Side]int{}, unfitAt: map[Side]time.Time{},
 	}
 	b.ours, b.rules = b.last.Rule, []pastRule{{Rule: b.last.Rule}}
 	o.balancers = append(o.balancers, b)
@@ -108,6 +108,7 @@ func (b *Balancer) endPass(interrupted bool) {
 			b.views()[1].noteCutOff()
 		}
 		b.Attempted(true)
+		b.AttemptedRemoval()
 		b.cutOff = true
 		b.known = slices.DeleteFunc(b.known, func(w knownWrite) bool { return !w.at.Before(b.o.pass.began) })
 	}
@@ -134,8 +135,16 @@ func (b *Balancer) Attempted(toRule bool) {
 	}
 }
 
-// AttemptedRemoval notes a deregistration that failed.
-func (b *Balancer) AttemptedRemoval() { b.removalFailedAt = b.o.now() }
+// AttemptedRemoval notes a deregistration that failed, which may have been of any target that is not wanted.
+func (b *Balancer) AttemptedRemoval() {
+	for _, g := range b.last.Groups {
+		for address := range g.Targets {
+			if !b.o.instances[address].eligible() || b.o.sideOf(address) != g.Side || b.o.contested[g.Side] {
+				b.removedAt[address] = b.o.now()
+			}
+		}
+	}
+}
 
 // ShownRule notes that the pass has read the rule as it was some time ago.
 func (b *Balancer) ShownRule(age time.Duration) {

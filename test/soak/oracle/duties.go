@@ -142,8 +142,8 @@ func (b *Balancer) checkAbort(views [2]view, a account) Breaches {
 		})
 	}
 	undone := func(v view) bool { return v.Weight(back) < 100 || v.pins(v.Rule, back.Other()) }
-	mayBeOut := views[0].Weight(back) == 0 && views[0].mayBeUnchecked(back)
-	certainlyFit := func(v view) bool { return v.working(back) >= o.terms.MinHealthy && !mayBeOut }
+	mayBeOut := views[0].Weight(back) == 0 && views[0].mayHaveLeftAction(back)
+	certainlyFit := func(v view) bool { return v.surelyWorking(back) >= o.terms.MinHealthy && !mayBeOut }
 	undoneByHand := b.lagging() && b.edited() && b.ours.Share(views[0].GroupsOf(back)...) == 100
 	due := o.freshAbort && !undoneByHand && (undone(views[1]) || b.lagging() && !b.edited()) || undone(views[1]) && !b.lagging() && !o.suspended
 	if certainlyFit(views[0]) && certainlyFit(views[1]) && undone(views[0]) && due {
@@ -157,13 +157,12 @@ func (o *Oracle) hasGoneBack(a account) bool {
 	return a.goingBack && len(o.checkOutcome(outcome{rolledBack, a.base.Other()})) == 0
 }
 
-// mayBeUnchecked reports whether a recent write may have ended the health checks of a side: by taking a
-// sticky one out of the action, or by deregistering its targets.
-func (v view) mayBeUnchecked(side Side) bool {
+// mayHaveLeftAction reports whether a recent write may have ended the health checks of a sticky side.
+func (v view) mayHaveLeftAction(side Side) bool {
 	tookOut := slices.ContainsFunc(v.rules, func(r pastRule) bool {
 		return r.ours && v.isRecent(r.since) && !slices.ContainsFunc(v.GroupsOf(side), r.forwardsTo)
 	})
-	return v.o.terms.Sticky && (tookOut || v.isRecent(v.attemptedAt)) || v.isRecent(v.removalFailedAt)
+	return v.o.terms.Sticky && (tookOut || v.isRecent(v.attemptedAt))
 }
 
 // checkHandOver requires a failover where rule 4 leaves no doubt: between two sides with traffic.
@@ -174,7 +173,7 @@ func (v view) checkHandOver(a account) Breaches {
 		down := v.healthy(from) == 0 && !tooEarlyToTell
 		due := down || v.o.deserted(from) && a.base == side && a.release.to != from
 		inDoubt := !down && v.isRecent(v.attemptedAt)
-		if due && !inDoubt && v.Weight(side) > 0 && v.Weight(from) > 0 && v.working(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
+		if due && !inDoubt && v.Weight(side) > 0 && v.Weight(from) > 0 && v.surelyWorking(side) >= v.o.terms.MinHealthy && !v.o.suspended && !v.o.retagging {
 			return breach(4, "%s is dead and keeps %d%%, though %s is fit and has traffic", from, v.Weight(from), side)
 		}
 	}

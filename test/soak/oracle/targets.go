@@ -89,6 +89,9 @@ func (v view) checkNewVersion(name, version string) Breaches {
 // removed judges the deregistration of targets from a group.
 func (b *Balancer) removed(views [2]view, name string, gone []string, acknowledged bool) {
 	o := b.o
+	for _, address := range gone {
+		b.removedAt[address] = o.now()
+	}
 	if acknowledged {
 		for _, address := range gone {
 			b.known = append(b.known, knownWrite{o.now(), name, address})

@@ -47,6 +47,17 @@ func (v view) working(side Side) (n int) {
 	return n
 }
 
+// surelyWorking leaves out those whose health may have been read before a recent removal.
+func (v view) surelyWorking(side Side) int {
+	n := v.working(side)
+	for address, health := range v.targetsOf(side) {
+		if health == Healthy && v.o.instances[address].eligible() && v.o.sideOf(address) == side && v.isRecent(v.removedAt[address]) {
+			n--
+		}
+	}
+	return n
+}
+
 // share is a side's percentage of the requests.
 func (v view) share(side Side) int {
 	if v.Weighted() {
