@@ -13,9 +13,16 @@ func consulUnknown(s *situation, proposed []write) ([]write, []withheld) {
 		switch {
 		case w.Verb == weigh && s.WhyUnknown != "" && !s.aim.Urgent() && s.aim.Cause != rollout.ByOpening:
 			return &reason{level: notice.Blocked, code: notice.ConsulUnknown, why: "Consul has to be read first"}
+		case w.Verb == lb.Register && w.Raise && s.WhyUnknown != "" && s.takesTraffic(w.group.Side):
+			return &reason{level: notice.Blocked, code: notice.ConsulUnknown, why: "Consul has to be read first"}
 		case w.Verb == lb.Deregister && w.target.Unverified && (!w.Urgent || !w.target.OtherSide):
 			return &reason{level: notice.Blocked, code: notice.ConsulUnknown}
 		}
 		return nil
 	})
+}
+
+// takesTraffic reports whether a side's new targets would take requests from the other side, as in a cut-over.
+func (s *situation) takesTraffic(side lb.Side) bool {
+	return side.Share(s.aim.Percent) == 100 && s.Side(side.Other()).Sent
 }

@@ -30,3 +30,10 @@ func TestUnknownIsNotEmpty(t *testing.T) {
 			"dc2 is down; blue: ok gone ok@dc2; look; dc2 is up", "writes: deregister blue b2"},
 	})
 }
+
+func TestACutOverGoesNoFurtherWhileConsulIsUnknown(t *testing.T) {
+	sketch.Round(t, "route no_weights; blue: ok ok; green: dead new; look; $ weight 100", []sketch.Row{
+		{"though the side still has a target from before", "consul is down", "writes: none"},
+		{"and goes on once it is read", "", "writes: register pool g2"},
+	})
+}

@@ -157,12 +157,13 @@ func (o *Oracle) hasGoneBack(a account) bool {
 	return a.goingBack && len(o.checkOutcome(outcome{rolledBack, a.base.Other()})) == 0
 }
 
-// mayHaveLeftAction reports whether a recent write may have ended the health checks of a sticky side.
+// mayHaveLeftAction reports whether a recent write may have ended the health checks of a side, because it
+// is sticky or was empty.
 func (v view) mayHaveLeftAction(side Side) bool {
 	tookOut := slices.ContainsFunc(v.rules, func(r pastRule) bool {
 		return r.ours && v.isRecent(r.since) && !slices.ContainsFunc(v.GroupsOf(side), r.forwardsTo)
 	})
-	return v.o.terms.Sticky && (tookOut || v.isRecent(v.attemptedAt))
+	return tookOut || v.o.terms.Sticky && v.isRecent(v.attemptedAt)
 }
 
 // checkHandOver requires a failover where rule 4 leaves no doubt: between two sides with traffic.
