@@ -16,6 +16,8 @@ func TestUntriedInstancesWaitForAGroupsEarlierTrafficToLeave(t *testing.T) {
 			"wait 2m; next v3: new; look; live 30", "writes: urgent shift blue=100 green=0; level untried: waiting"},
 		{"and the group keeps the targets that answer it",
 			"after 1m; green: gone*5; next v3: new; look; live 100", "writes: urgent shift blue=100 green=0; says: they alone answer"},
+		{"unless they are being released, and the old side cannot take that traffic back",
+			"route steps=10,100; after 3m; next v3: new; look; $ start; look; look; live 65; blue: gone gone", "writes: register green n1"},
 		{"a weight that a person asks for ends the wait",
 			"next v3: new; look; $ weight 10", "writes: register green n1"},
 		{"the serving side's instances never wait",

@@ -78,7 +78,7 @@ func (m *machine) percentOn(b *observe.Balancer) int {
 func (m *machine) aim(b *observe.Balancer) Aim {
 	decided, wanted := m.Balancers[b.Key], m.wanted()
 	aim := Aim{Percent: m.percentOn(b), Cause: wanted.Cause, By: wanted.By, Suspended: m.Suspended}
-	if b.Weighted() {
+	if b.Weighted() && !m.mustKeepTraffic(b) {
 		aim.Untried = m.untried(b)
 	}
 	asGiven := decided.Weight != nil && *decided.Weight == aim.Percent
@@ -146,6 +146,13 @@ func (m *machine) untried(b *observe.Balancer) lb.Side {
 		return ""
 	}
 	return other
+}
+
+// mustKeepTraffic reports whether a release's side has traffic that the old side cannot take back. Its instances
+// then have to join it, however it came by that traffic.
+func (m *machine) mustKeepTraffic(b *observe.Balancer) bool {
+	r := m.Release
+	return r.Begun() && b.Side(r.To).Sent && b.Side(r.From()).Dead
 }
 
 // gainsNewVersion reports whether something untried has joined a side that is due no traffic, and has yet
