@@ -336,7 +336,8 @@ func (o *Oracle) beginnings(a account, s situation) (next []account) {
 // steps are what may become of a release that is running.
 func (o *Oracle) steps(a account, s situation) (next []account) {
 	r, last := a.release, len(o.terms.Steps)-1
-	if o.alarm || s.ailing[r.to] || o.now().Sub(o.openedAt) >= o.terms.Deadline {
+	// A version may have had the side, and left Consul, without ever being registered.
+	if o.alarm || s.ailing[r.to] || o.contested[r.to] && o.churned || o.now().Sub(o.openedAt) >= o.terms.Deadline {
 		next = append(next, a.goBack(r.to.Other()))
 	}
 	if o.churned && !o.terms.ByVersion {
