@@ -79,6 +79,8 @@ type Count struct {
 	// An eligible instance is Ready (a healthy member), Starting (a member with no verdict yet), Sick (any
 	// other member), Missing (about to be registered), NoRoom (waiting for a quota), or else refused.
 	Ready, Starting, Sick, Missing, NoRoom int
+	// Unconfirmed are the eligible ones that may or may not be members.
+	Unconfirmed int
 	// Critical are the members that Consul calls so, and Strangers those that it does not list.
 	Critical, Strangers int
 	// WereHealthy are the Initial ones that read as healthy.
@@ -127,7 +129,9 @@ func (c *Count) addMember(t Target) {
 }
 
 func (c *Count) addEligible(t Target) {
-	c.Eligible++
+	if c.Eligible++; t.Unconfirmed {
+		c.Unconfirmed++
+	}
 	switch {
 	case t.Health.Serves():
 		c.Ready++

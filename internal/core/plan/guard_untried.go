@@ -40,5 +40,5 @@ func (s *situation) isUntriedAndOnceUsed(g *observe.Group) bool {
 
 // awaitsNewcomers reports whether a group that has had traffic holds none of its untried instances yet.
 func (s *situation) awaitsNewcomers(g *observe.Group) bool {
-	return s.isUntriedAndOnceUsed(g) && g.Count.Missing > 0 && !holdsOwnInstance(g)
+	return s.isUntriedAndOnceUsed(g) && g.Count.Missing+g.Count.Unconfirmed > 0 && !holdsOwnInstance(g)
 }

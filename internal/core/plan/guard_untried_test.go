@@ -14,6 +14,8 @@ func TestUntriedInstancesWaitForAGroupsEarlierTrafficToLeave(t *testing.T) {
 			"wait 2m; next v3: new", "writes: register green n1"},
 		{"it also waits while a hand edit gives the group traffic",
 			"wait 2m; next v3: new; look; live 30", "writes: urgent shift blue=100 green=0; level untried: waiting"},
+		{"also after a registration that got no answer",
+			"wait 2m; next v3: new; look; sent register green n1; live 30", "writes: urgent shift blue=100 green=0"},
 		{"and the group keeps the targets that answer it",
 			"after 1m; green: gone*5; next v3: new; look; live 100", "writes: urgent shift blue=100 green=0; says: they alone answer"},
 		{"unless they are being released, and the old side cannot take that traffic back",

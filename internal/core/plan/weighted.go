@@ -78,7 +78,10 @@ func (s *situation) joining(g *observe.Group) []write {
 	return writes
 }
 
-func holdsOwnInstance(g *observe.Group) bool { return g.Count.Ready+g.Count.Starting+g.Count.Sick > 0 }
+// holdsOwnInstance reports whether one of a side's eligible instances is sure to be in its group.
+func holdsOwnInstance(g *observe.Group) bool {
+	return g.Count.Ready+g.Count.Starting+g.Count.Sick > g.Count.Unconfirmed
+}
 
 func isDefunct(t *observe.Target) bool { return t.Defunct }
 
