@@ -28,6 +28,8 @@ type Instance struct {
 type instance struct {
 	Instance
 	listed, refused bool
+	// was is a stranger's pool, which a pass that was cut off may have stored.
+	was string
 	// tried is true once the route has sent it traffic.
 	tried bool
 	// retagged is true for one that went from green to blue, until the release that it ends is reported.
@@ -99,7 +101,7 @@ func (o *Oracle) Deregister(address string) {
 	i := o.instances[address]
 	i.listed, o.churned = false, true
 	if !o.hasReadConsul && slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return !b.Weighted() }) {
-		i.Pool = "stranger" // nothing will ever tell the route whose target that was
+		i.Pool, i.was = "stranger", i.Pool // nothing will ever tell the route whose target that was
 	}
 	o.instances[address] = i
 	if o.unseen == i.Pool && !slices.ContainsFunc(o.members(Blue, instance.isListed), o.inBlue) {

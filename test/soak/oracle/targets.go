@@ -27,7 +27,8 @@ func (b *Balancer) added(views [2]view, name string, addresses []string) {
 		return
 	}
 	// Without weights, a side gains traffic by its first target.
-	if len(views[0].targetsOf(side)) == 0 && len(views[1].targetsOf(side)) == 0 && (len(views[0].targetsOf(side.Other())) > 0 || side == Green) {
+	mayBeIn := slices.ContainsFunc(views[0].Groups[name].Targets.without(nil), func(address string) bool { return o.instances[address].was == o.holds[side] })
+	if !mayBeIn && len(views[0].targetsOf(side)) == 0 && len(views[1].targetsOf(side)) == 0 && (len(views[0].targetsOf(side.Other())) > 0 || side == Green) {
 		b.judgeGain(views, side, 100, Rule{})
 	}
 	o.noteTraffic(side, nil)
