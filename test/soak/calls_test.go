@@ -40,6 +40,8 @@ type awsCall struct {
 	sim                *elbsim.Sim
 	action, group, key string
 	write              bool
+	// listing is true for a read of all of a load balancer's listeners, which runs beside that of the route's own.
+	listing bool
 }
 
 func (w *world) identify(r *http.Request) awsCall {
@@ -54,6 +56,9 @@ func (w *world) identify(r *http.Request) awsCall {
 		c.action = path.Base(r.URL.Path)
 	}
 	subject := c.group + oracle.Name(form.Get("ResourceArns.member.1")+form.Get("TargetGroupArns.member.1")) + form.Get("Name") + form.Get("Names.member.1")
+	if c.listing = c.action == "DescribeListeners" && form.Has("LoadBalancerArn"); c.listing {
+		subject = "of the load balancer"
+	}
 	c.key = strings.TrimSpace(c.sim.Region() + " " + c.action + " " + subject)
 	return c
 }
@@ -99,7 +104,7 @@ func (w *world) callAWS(r *http.Request) (*http.Response, error) {
 		}
 		l.Flawed()
 		w.logf("  %s failed %s", c.key, fault.Code)
-	case c.action == "DescribeRules" || c.action == "DescribeListeners" && l.aws.Type == oracle.NLB:
+	case c.action == "DescribeRules" || c.action == "DescribeListeners" && !c.listing && l.aws.Type == oracle.NLB:
 		l.ShownRule(fault.Stale)
 	case c.action == "DescribeTargetHealth":
 		l.ShownGroup(c.group, shownTargets(response), fault.Stale)
