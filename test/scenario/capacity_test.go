@@ -138,7 +138,7 @@ func TestOnlyForcePromotesASideThatCannotCarryTheTraffic(t *testing.T) {
 	require.Equal(t, 20, w.weight())
 	w.order(rollout.Command{Action: rollout.Promote, Force: true})
 	require.Equal(t, 100, w.weight())
-	require.Contains(t, summaries(w.Notified), "degraded: v2 (green) has 100% of the traffic on 1 healthy target")
+	require.Contains(t, summaries(w.Notified), "degraded: v2 (green) has 100% of the traffic on 1 healthy target, each at")
 }
 
 func TestAWeightSetByHandGoesAheadWithAWarning(t *testing.T) {

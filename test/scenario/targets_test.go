@@ -242,7 +242,7 @@ func TestHandEditsAreRepairedByTheNextSweepAndReported(t *testing.T) {
 		}, "outside canarysync: health_check_path"},
 		"conditions": {func(w *world) error {
 			return w.AWS.EditRule(w.rule().ARN, func(r *elbsim.Rule) { r.Conditions = []elbsim.Condition{elbsim.Hosts("other.example.com")} })
-		}, "outside canarysync"},
+		}, "outside canarysync: conditions"},
 		"rule deleted": {func(w *world) error { return w.AWS.DeleteRule(w.rule().ARN) }, "the rule was missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
