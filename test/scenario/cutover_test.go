@@ -25,19 +25,21 @@ func oneGroup(t *testing.T, keys string, opts ...rig.Options) *world {
 	return w.warm()
 }
 
+// atQuota has promoted v2, which has then grown to fill the one group.
+func atQuota(t *testing.T, quota int) (w *world, v2 []rig.Instance) {
+	w = oneGroup(t, byVersion+inOneStep, rig.Options{Sim: elbsim.Options{Quotas: elbsim.Quotas{TargetsPerGroup: quota}}})
+	v2 = w.Start("v2", 2)
+	w.reach(1, rollout.Promoted)
+	w.Run(6 * time.Minute)
+	v2 = append(v2, w.Start("v2", quota-2)...)
+	w.Run(6 * time.Minute)
+	require.Len(t, w.greenGroup().Addrs(), quota)
+	return w, v2
+}
+
 func TestGoingBackMakesRoomInAGroupAtItsQuota(t *testing.T) {
-	full := func(t *testing.T) (*world, []rig.Instance) {
-		w := oneGroup(t, byVersion+inOneStep, rig.Options{Sim: elbsim.Options{Quotas: elbsim.Quotas{TargetsPerGroup: 6}}})
-		v2 := w.Start("v2", 2)
-		w.reach(1, rollout.Promoted)
-		w.Run(6 * time.Minute)
-		v2 = append(v2, w.Start("v2", 4)...)
-		w.Run(6 * time.Minute)
-		require.Len(t, w.greenGroup().Addrs(), 6)
-		return w, v2
-	}
 	t.Run("an abort", func(t *testing.T) {
-		w, _ := full(t)
+		w, _ := atQuota(t, 6)
 		w.do(rollout.Abort)
 		require.Equal(t, status.RolledBack, w.wait("v2").Outcome)
 		w.Run(time.Minute)
@@ -45,7 +47,7 @@ func TestGoingBackMakesRoomInAGroupAtItsQuota(t *testing.T) {
 		assert.InDelta(t, 100, w.split("v1"), 0)
 	})
 	t.Run("a failover", func(t *testing.T) {
-		w, v2 := full(t)
+		w, v2 := atQuota(t, 6)
 		w.Kill(v2...)
 		w.Run(settled)
 		w.Take()
@@ -71,13 +73,7 @@ func TestARetagWithoutWeightsFailsNoRequest(t *testing.T) {
 }
 
 func TestAnAbortAtAQuotaMakesNoMoreRoomForInstancesThatFail(t *testing.T) {
-	w := oneGroup(t, byVersion+inOneStep, rig.Options{Sim: elbsim.Options{Quotas: elbsim.Quotas{TargetsPerGroup: 8}}})
-	w.Start("v2", 2)
-	w.reach(1, rollout.Promoted)
-	w.Run(6 * time.Minute)
-	w.Start("v2", 6)
-	w.Run(6 * time.Minute)
-	require.Len(t, w.greenGroup().Addrs(), 8)
+	w, _ := atQuota(t, 8)
 	w.Kill(w.blue...)
 	w.do(rollout.Abort)
 	w.Run(20 * time.Minute)

@@ -33,15 +33,25 @@ func (w *world) wait(version string) (a status.Answer) {
 	return a
 }
 
-func (w *world) shareWithDefaultAction(group elbsim.Group) {
-	require.NoError(w.t, w.AWS.EditRule(w.Listener, func(r *elbsim.Rule) { r.Actions = []elbsim.Action{elbsim.ForwardTo(group.ARN)} }))
+func withoutVersion(i *catalog.Instance) { delete(i.Meta, "version") }
+
+// withNoWayBack has aborted a promoted v2, after v1 had left.
+func withNoWayBack(t *testing.T) *world {
+	w := fleet(t, 2, inOneStep)
+	w.Start("v2", 2)
+	w.reach(1, rollout.Promoted)
+	w.Drop(w.blue...)
+	w.Run(2 * settled)
+	w.do(rollout.Abort)
+	require.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
+	return w
 }
 
 func TestInstancesWithoutAVersionDoNotInheritANamedOnesRelease(t *testing.T) {
 	w := tagged(t, byTagNamed+"rollout: {auto: true, steps: [{weight: 50, hold: 5m, approve: true}]}")
 	w.reach(1, rollout.Holding)
 	w.do(rollout.Approve)
-	w.Start("v3", 4, rig.Tagged("canary"), func(i *catalog.Instance) { delete(i.Meta, "version") })
+	w.Start("v3", 4, rig.Tagged("canary"), withoutVersion)
 	w.Run(time.Minute)
 	w.Drop(w.green...)
 	assert.Equal(t, status.RolledBack, w.wait("v2").Outcome)
@@ -77,7 +87,7 @@ func TestACanaryOfTheServingVersionCanBeRolledBack(t *testing.T) {
 
 func TestAVersionThatNeverJoinedASharedGroupIsRolledBack(t *testing.T) {
 	w := fleet(t, 2, inOneStep)
-	w.shareWithDefaultAction(w.blueGroup())
+	w.shareWithDefaultAction(w.blueGroup().ARN)
 	w.Start("v2", 2)
 	w.reach(1, rollout.Promoted)
 	w.Start("v3", 2)
@@ -97,7 +107,7 @@ func TestANewVersionThatIsStillTheSmallerPartOfItsSide(t *testing.T) {
 		return w, v3
 	}
 	t.Run("stays out of a shared group", func(t *testing.T) {
-		w, v3 := joined(t, func(w *world) { w.shareWithDefaultAction(w.blueGroup()) })
+		w, v3 := joined(t, func(w *world) { w.shareWithDefaultAction(w.blueGroup().ARN) })
 		assert.NotContains(t, w.blueGroup().Addrs(), v3[0].Target())
 	})
 	t.Run("is named by an abort that goes there", func(t *testing.T) {
@@ -124,13 +134,7 @@ func TestWeightsAlonePromoteNoVersion(t *testing.T) {
 }
 
 func TestNoWayBackEndsWithItsCause(t *testing.T) {
-	w := fleet(t, 2, inOneStep)
-	w.Start("v2", 2)
-	w.reach(1, rollout.Promoted)
-	w.Drop(w.blue...)
-	w.Run(2 * settled)
-	w.do(rollout.Abort)
-	require.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
+	w := withNoWayBack(t)
 	w.Start("v1", 2)
 	assert.Equal(t, status.RolledBack, w.wait("v2").Outcome)
 }
@@ -173,7 +177,7 @@ func TestAVersionThatASharedGroupStillHoldsIsNotRolledBack(t *testing.T) {
 	w := fleet(t, 2, inOneStep)
 	v2 := w.Start("v2", 2)
 	w.reach(1, rollout.Promoted)
-	w.shareWithDefaultAction(w.greenGroup())
+	w.shareWithDefaultAction(w.greenGroup().ARN)
 	w.Run(settled)
 	w.do(rollout.Abort)
 	require.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
@@ -186,21 +190,15 @@ func TestAVersionThatASharedGroupStillHoldsIsNotRolledBack(t *testing.T) {
 
 func TestInstancesWithoutAVersionStayOutOfASharedGroup(t *testing.T) {
 	w := tagged(t, byTagNamed+inOneStep)
-	w.shareWithDefaultAction(w.blueGroup())
+	w.shareWithDefaultAction(w.blueGroup().ARN)
 	w.reach(1, rollout.Promoted)
-	v3 := w.Start("v3", 3, func(i *catalog.Instance) { delete(i.Meta, "version") })
+	v3 := w.Start("v3", 3, withoutVersion)
 	w.Run(settled)
 	assert.NotContains(t, w.blueGroup().Addrs(), v3[0].Target())
 }
 
 func TestADeleteWaitsForAnAbortThatHasAWayBackAgain(t *testing.T) {
-	w := fleet(t, 2, inOneStep)
-	w.Start("v2", 2)
-	w.reach(1, rollout.Promoted)
-	w.Drop(w.blue...)
-	w.Run(2 * settled)
-	w.do(rollout.Abort)
-	require.Equal(t, status.NoWayBack, w.wait("v2").Outcome)
+	w := withNoWayBack(t)
 	w.Start("v1", 2)
 	w.Run(2 * time.Second)
 	require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Operator))

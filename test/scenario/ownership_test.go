@@ -137,7 +137,7 @@ func TestExistingAndDefaultRulesAreWeightedAndGoBackToBlueOnDelete(t *testing.T)
 func TestDeleteDoesNotHandAnExistingRuleToAnAbortedVersion(t *testing.T) {
 	w := newWorld(t)
 	blue, _ := w.AddBlue(0)
-	require.NoError(t, w.AWS.EditRule(w.Listener, func(r *elbsim.Rule) { r.Actions = []elbsim.Action{elbsim.ForwardTo(blue)} }))
+	w.shareWithDefaultAction(blue)
 	w.Start("v1", 2)
 	keys := "consul: {service: web, version_meta: version}\nrollout: {auto: true, steps: [{weight: 50, hold: 1m}]}"
 	require.NoError(t, w.Apply(w.Routes(keys, "listener_rule_arn: default\nblue_target_group_arn: "+blue)))

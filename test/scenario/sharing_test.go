@@ -74,7 +74,7 @@ func TestAnEmptyIdleGroupLeavesTheForwardActionUntilItHasAnInstance(t *testing.T
 func TestAGroupThatAnotherRuleUsesKeepsItsTargetsAndGetsNoUntriedVersion(t *testing.T) {
 	w := fleet(t, 2, "rollout: {auto: true, steps: [{weight: 100}]}")
 	blue := w.blueGroup().ARN
-	require.NoError(t, w.AWS.EditRule(w.Listener, func(r *elbsim.Rule) { r.Actions = []elbsim.Action{elbsim.ForwardTo(blue)} }))
+	w.shareWithDefaultAction(blue)
 	w.Start("v2", 2)
 	w.reach(1, rollout.Promoted)
 	require.Contains(t, w.release().Reason, "do not stop v1 (blue) yet")

@@ -153,3 +153,8 @@ func port(n int) func(*catalog.Instance) { return func(i *catalog.Instance) { i.
 func meta(key, value string) func(*catalog.Instance) {
 	return func(i *catalog.Instance) { i.Meta[key] = value }
 }
+
+// shareWithDefaultAction has the listener's default action forward to a group.
+func (w *world) shareWithDefaultAction(arn string) {
+	require.NoError(w.t, w.AWS.EditRule(w.Listener, func(r *elbsim.Rule) { r.Actions = []elbsim.Action{elbsim.ForwardTo(arn)} }))
+}
