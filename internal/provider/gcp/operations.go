@@ -126,23 +126,18 @@ func (s *session) report(l link, op operation, err error) {
 	}
 }
 
-// busy lists the operations that hold back every write. Those on endpoints and forwarding rules do
-// not, so that an abort's weights never wait for them, unless the route is leaving.
-func (s *session) busy(leaving bool) (all []string) {
+// unfinished lists the operations that are still running. The busy ones forbid any write: those on the URL map,
+// and on a route that is leaving all. The attaching ones add endpoints, which may get requests at any moment.
+func (s *session) unfinished(leaving bool) (busy, attaching []string) {
 	for _, key := range slices.Sorted(maps.Keys(s.memo.Running)) {
-		if l := link(key); s.unfollowed[key] == "" && (leaving || l.collection() == urlMaps) {
-			all = append(all, "the operation "+s.memo.Running[key].on(l))
+		op, l := s.memo.Running[key], link(key)
+		switch name := "the operation " + op.on(l); {
+		case s.unfollowed[key] != "":
+		case leaving || l.collection() == urlMaps:
+			busy = append(busy, name)
+		case len(op.Attaching) > 0:
+			attaching = append(attaching, name)
 		}
 	}
-	return all
-}
-
-// attaching lists the operations that are still adding endpoints, which may get requests at any moment.
-func (s *session) attaching(leaving bool) (all []string) {
-	for _, key := range slices.Sorted(maps.Keys(s.memo.Running)) {
-		if op := s.memo.Running[key]; len(op.Attaching) > 0 && s.unfollowed[key] == "" && !leaving {
-			all = append(all, "the operation "+op.on(link(key)))
-		}
-	}
-	return all
+	return busy, attaching
 }

@@ -21,7 +21,8 @@ const readLag = 15 * time.Second
 
 // view compares the state with the routes file.
 func (s *session) view(leaving bool) lb.View {
-	v := lb.View{Full: true, Busy: s.busy(leaving), Running: s.attaching(leaving), Failures: s.failures, Outputs: map[string]string{}}
+	v := lb.View{Full: true, Failures: s.failures, Outputs: map[string]string{}}
+	v.Busy, v.Running = s.unfinished(leaving)
 	v.Capabilities.ReadLag = readLag
 	var refusals []string
 	if s.spec.entry.Weighted() {
