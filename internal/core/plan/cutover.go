@@ -95,23 +95,9 @@ func (cutOver) targets(s *situation, name lb.Side) (adds, removes []write) {
 	case other.Sent && !s.aim.Urgent():
 		return raising(s, slices.Concat(adds, registrations(other.Planned))), removals(other.Planned, own)
 	default:
-		removes = append(removals(chosen.Planned, own), s.makeRoom(chosen.Planned)...)
+		removes = append(removals(chosen.Planned, own), s.otherSidesTurn(chosen.Planned)...)
 	}
 	return raising(s, adds), raising(s, removes)
-}
-
-// makeRoom proposes the other side's targets that have to go, so that an abort or a failover can enter a group
-// at its quota: the unhealthy ones, or else min_healthy others. Once the instances fail there, it is no use.
-func (s *situation) makeRoom(g *observe.Group) []write {
-	c := g.Count
-	if !s.rescuing() || c.NoRoom == 0 || c.Sick+c.Starting+c.Missing > 0 {
-		return nil
-	}
-	working, broken := split(removals(g, func(t *observe.Target) bool { return t.OtherSide }), write.removesHealthy)
-	if len(broken)+c.Draining > 0 {
-		return broken
-	}
-	return working[:min(len(working), max(s.minHealthy()-c.Ready, 0))]
 }
 
 // raising marks writes that give a side traffic without being a shift.
@@ -134,7 +120,7 @@ func (c cutOver) notices(s *situation) []notice.Notice {
 		if side.Group.Count.Sick > 0 {
 			level = notice.Stalled
 		}
-		notices = append(notices, notice.New(level, notice.CuttingOver, "waiting for %s to serve alone: the other side's targets go as its own become healthy", *s.names.Of(name)))
+		notices = append(notices, notice.New(level, notice.CuttingOver, "waiting for %s to serve alone: the other side's targets go as its own become healthy", s.name(name)))
 	}
 	return notices
 }

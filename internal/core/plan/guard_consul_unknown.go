@@ -11,9 +11,8 @@ import (
 func consulUnknown(s *situation, proposed []write) ([]write, []withheld) {
 	return withhold(proposed, func(w write) *reason {
 		switch {
-		case w.Verb == weigh && s.WhyUnknown != "" && !s.aim.Urgent() && s.aim.Cause != rollout.ByOpening:
-			return &reason{level: notice.Blocked, code: notice.ConsulUnknown, why: "Consul has to be read first"}
-		case w.Verb == lb.Register && w.Raise && s.WhyUnknown != "" && s.takesTraffic(w.group.Side):
+		case w.Verb == weigh && s.WhyUnknown != "" && !s.aim.Urgent() && s.aim.Cause != rollout.ByOpening,
+			w.Verb == lb.Register && w.Raise && s.WhyUnknown != "" && s.takesTraffic(w.group.Side):
 			return &reason{level: notice.Blocked, code: notice.ConsulUnknown, why: "Consul has to be read first"}
 		case w.Verb == lb.Deregister && w.target.Unverified && (!w.Urgent || !w.target.OtherSide):
 			return &reason{level: notice.Blocked, code: notice.ConsulUnknown}

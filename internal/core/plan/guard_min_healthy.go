@@ -20,7 +20,7 @@ func minHealthy(s *situation, proposed []write) ([]write, []withheld) {
 		if w.Verb != lb.Deregister || w.target.Defunct {
 			return nil
 		}
-		if w.target.Health == lb.Unhealthy && madeRoom[w.Resource] < roomToMake(w.group) {
+		if w.target.Health == lb.Unhealthy && madeRoom[w.Resource] < unhealthyTurn(w.group) {
 			madeRoom[w.Resource]++
 			return nil
 		}
@@ -32,14 +32,6 @@ func minHealthy(s *situation, proposed []write) ([]write, []withheld) {
 		}
 		return nil
 	})
-}
-
-// roomToMake is how many unhealthy targets go from a group at its quota, even if it has no healthy one. One stays.
-func roomToMake(g *observe.Group) int {
-	if !g.Confirmed {
-		return 0
-	}
-	return min(g.Count.NoRoom-g.Count.Draining, g.Count.Members-1)
 }
 
 // isNeeded reports whether a group in use cannot do without a target, with this many healthy ones left.

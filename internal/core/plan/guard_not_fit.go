@@ -17,7 +17,7 @@ func notFit(s *situation, proposed []write) ([]write, []withheld) {
 			}
 			why := obstacle.Why
 			if i > 0 {
-				why = *s.names.Of(side) + ", which is to have the rest, is not fit: " + why
+				why = s.name(side) + ", which is to have the rest, is not fit: " + why
 			}
 			return &reason{level: obstacle.Level, code: notice.NotFit, why: why}
 		}

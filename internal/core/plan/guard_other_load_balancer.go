@@ -38,7 +38,7 @@ func (s *situation) canFollow(other *observe.Balancer) bool {
 	return !slices.ContainsFunc(gaining, func(name lb.Side) bool {
 		side := other.Side(name)
 		// A share that is about to be repaired is only a hand edit's.
-		isThere := other.Share(name) >= name.Share(s.aim.Percent) && !side.Dead && s.aims[other.Key].Cause != rollout.ByRepair
+		isThere := other.Share(name) >= name.Share(s.aim.Percent) && !side.Dead && s.desired.Aims[other.Key].Cause != rollout.ByRepair
 		isShadowed := s.aim.Cause == rollout.ByRelease && other.ShadowedBy() != ""
 		return !isThere && (side.Obstacle != nil || !other.Confirmed || isShadowed)
 	})

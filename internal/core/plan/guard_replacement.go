@@ -15,7 +15,7 @@ func replacement(s *situation, proposed []write) ([]write, []withheld) {
 		}
 		g := w.group
 		spare := g.Count.Healthy - s.expected(g)
-		if removed[g.Key] < max(spare, quotaTurn(g)) || w.target.Standing == catalog.InMaintenance || s.isLeftover(w) {
+		if removed[g.Key] < max(spare, healthyTurn(g)) || w.target.Standing == catalog.InMaintenance || s.isLeftover(w) {
 			removed[g.Key]++
 			return nil
 		}
@@ -38,15 +38,6 @@ func (s *situation) expected(g *observe.Group) int {
 		instances = c.Eligible
 	}
 	return instances + c.OutOfSight
-}
-
-// quotaTurn is how many targets go to make room, where nothing else will: a quarter of those that have left.
-func quotaTurn(g *observe.Group) int {
-	c := g.Count
-	if c.NoRoom == 0 || c.Starting+c.Missing+c.Draining > 0 || 2*c.Sick > c.Eligible-c.NoRoom || !g.Confirmed {
-		return 0
-	}
-	return min((c.Strangers+3)/4, c.NoRoom)
 }
 
 // isLeftover reports whether a target is from a side's previous occupant, and all that keeps the new one

@@ -106,7 +106,7 @@ func (s *situation) whatWaits(verb lb.Verb, label string, targets []lb.Target) s
 	switch verb {
 	case weigh:
 		side := s.gaining()[0]
-		return fmt.Sprintf("%s is not given %d%%", *s.names.Of(side), side.Share(s.aim.Percent))
+		return fmt.Sprintf("%s is not given %d%%", s.name(side), side.Share(s.aim.Percent))
 	case lb.Register:
 		return fmt.Sprintf("%s does not get %s yet", label, some(targets))
 	case lb.Deregister:

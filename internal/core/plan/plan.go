@@ -35,11 +35,10 @@ type Outcome struct {
 type situation struct {
 	*observe.Balancer
 	facts observe.Facts
-	aim   rollout.Aim
-	// aims are those of all the route's load balancers, by key.
-	aims  map[string]rollout.Aim
-	names lb.BySide[string]
-	leave Leave
+	// desired is about the whole route, and aim about this load balancer.
+	desired rollout.Desired
+	aim     rollout.Aim
+	leave   Leave
 	// granted is the green weight that the guards have let this plan set, or nil.
 	granted *int
 }
@@ -69,7 +68,7 @@ func (s *situation) strategy() strategy {
 func Make(facts observe.Facts, desired rollout.Desired) Plan {
 	var p Plan
 	for _, b := range facts.Balancers {
-		s := &situation{Balancer: b, facts: facts, aim: desired.Aims[b.Key], aims: desired.Aims, names: desired.Names}
+		s := &situation{Balancer: b, facts: facts, desired: desired, aim: desired.Aims[b.Key]}
 		p.Balancers = append(p.Balancers, s.stay())
 	}
 	for _, b := range facts.Dropped {
@@ -109,3 +108,6 @@ func (s *situation) rescuing() bool {
 }
 
 func (s *situation) minHealthy() int { return s.facts.Limits.MinHealthy }
+
+// name is what messages call a side.
+func (s *situation) name(side lb.Side) string { return *s.desired.Names.Of(side) }

@@ -230,7 +230,7 @@ func (s *situation) groupNotices(g *observe.Group) (notices []notice.Notice) {
 	}
 	if !g.Attached && !g.Retired && s.facts.Now.Before(g.CookiesUntil) {
 		notices = append(notices, notice.New(notice.Warning, notice.StickyClients, "%s is out of the forward action until %s, so that sticky clients leave it; giving it weight puts it back",
-			*s.names.Of(g.Side), g.CookiesUntil.UTC().Format(time.RFC3339)))
+			s.name(g.Side), g.CookiesUntil.UTC().Format(time.RFC3339)))
 	}
 	if side := s.Side(g.Side); g.Retired && g.Attached && g == side.Group {
 		wait := observe.Obstacle{Level: notice.Waiting, Why: "waiting for its targets"}
