@@ -387,3 +387,36 @@ func TestAShiftThatWasNeverSentLeavesNothingUnconfirmed(t *testing.T) {
 		assert.Equal(t, 10, w.greenShare())
 	})
 }
+
+func TestAnAbortThatCannotBeStoredAfterARaiseThatWasNeverReadBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		raise  weather
+		shifts int
+	}{
+		"is not undone":                          {weather{lag: 5 * time.Second}, 1},
+		"comes again if the raise left no trace": {weather{killAfter: "ModifyRule"}, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scene(t, shape{kind: unfedBlue, rollout: true}, func(t *testing.T, w *service) {
+				w.settleDown()
+				w.expect(c.raise)
+				require.NoError(t, w.do(rollout.Start))
+				w.step()
+				require.Equal(t, 20, w.greenShare())
+				w.expect(weather{deny: "DescribeTargetHealth"})
+				w.run(20 * time.Second)
+				w.setAlarm(true)
+				w.AWS.ResetCalls()
+				// Both passes are ahead of the abort's copy in the inbox.
+				for _, next := range []weather{{deny: "Put state"}, {}} {
+					w.expect(next)
+					w.Hook("web")
+					require.True(t, rig.Deliver(t.Context(), w.Work, w.invoke))
+				}
+				w.run(time.Minute)
+				assert.Len(t, w.AWS.Writes(), c.shifts)
+				assert.Zero(t, w.greenShare())
+			})
+		})
+	}
+}

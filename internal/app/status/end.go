@@ -17,10 +17,7 @@ import (
 func ReleaseEnd(r control.Route, now time.Time) Answer {
 	state := r.State.Rollout
 	release := state.Release
-	e := ending{version: release.Version, side: release.To}
-	if release.Version == release.OldVersion {
-		e.version = "" // only the side tells the two apart
-	}
+	e := ending{version: release.OwnVersion(), side: release.To}
 	switch {
 	case release.Active():
 		return running(r, now)

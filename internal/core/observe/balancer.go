@@ -30,6 +30,8 @@ type Balancer struct {
 	Confirmed, Behind bool
 	// Ours is true where the forward action is one that we wrote since the last look.
 	Ours bool
+	// Undone is our last shift, where it landed and something else has taken its place since the last look.
+	Undone *Shift
 
 	Groups []*Group
 	Sides  lb.BySide[Side]
@@ -44,6 +46,12 @@ type Balancer struct {
 	Skipped []string
 	// Drift says what has been changed by hand since the last look, the weights apart.
 	Drift []string
+}
+
+// Shift is a green weight that was written.
+type Shift struct {
+	Weight int
+	At     time.Time
 }
 
 // Side is blue or green on one load balancer.

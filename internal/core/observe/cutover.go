@@ -45,14 +45,11 @@ func (r *reader) observeTwoSides(whole *Group) {
 	var healthy lb.BySide[int]
 	for _, name := range lb.Sides {
 		side, own, others := r.Side(name), *owns.Of(name), *owns.Of(name.Other())
-		side.Planned = r.heldAgainst(whole, name, members, *wanted.Of(name))
-		for i := range side.Planned.Targets {
-			t := &side.Planned.Targets[i]
-			if others[t.Target] && !own[t.Target] {
-				t.OtherSide, t.Defunct = true, false
-			}
+		seen := slices.Clone(members)
+		for i, m := range seen {
+			seen[i].otherSide = others[m.Target] && !own[m.Target]
 		}
-		side.Planned.count()
+		side.Planned = r.heldAgainst(whole, name, seen, *wanted.Of(name))
 		part := *whole
 		part.Members = slices.DeleteFunc(slices.Clone(whole.Members), func(m lb.Member) bool { return !own[m.Target] })
 		side.Group = r.heldAgainst(&part, name, slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !own[m.Target] }), *wanted.Of(name))

@@ -167,7 +167,7 @@ func (g *Group) fill(members []member, wanted instances) {
 	for _, m := range members {
 		t := g.target(m.Target, wanted)
 		t.Health, t.Unconfirmed, t.WasHealthy, registered[m.Target] = m.Health, m.unconfirmed, m.wasHealthy, true
-		t.Defunct = m.defunct && t.Standing == catalog.Absent
+		t.OtherSide, t.Defunct = m.otherSide, m.defunct && !m.otherSide && t.Standing == catalog.Absent
 		g.Targets = append(g.Targets, t)
 	}
 	refusals := make(map[lb.Target]*lb.Rejection, len(g.Refused))
@@ -210,13 +210,15 @@ func (g *Group) count() {
 }
 
 // Fit reports whether the group may be given traffic (rule 3).
-func (g *Group) Fit(minHealthy int) bool {
-	return g != nil && g.Count.Healthy >= max(minHealthy, 1) && !g.Deserted
+func (g *Group) Fit(minHealthy int) bool { return g != nil && g.fitWith(g.Count.Healthy, minHealthy) }
+
+// fitAsRead is Fit, but for a recent write that may have ended the group's health checks.
+func (g *Group) fitAsRead(minHealthy int) bool {
+	return g != nil && g.fitWith(g.Count.Healthy+g.Count.WereHealthy, minHealthy)
 }
 
-// mayBeFit reports whether the group is fit as it was read, though a recent write may have ended its health checks.
-func (g *Group) mayBeFit(minHealthy int) bool {
-	return g != nil && g.Count.Healthy+g.Count.WereHealthy >= max(minHealthy, 1) && !g.Deserted
+func (g *Group) fitWith(healthy, minHealthy int) bool {
+	return healthy >= max(minHealthy, 1) && !g.Deserted
 }
 
 // Down reports whether the load balancer has no healthy target in the group.

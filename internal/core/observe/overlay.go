@@ -64,6 +64,8 @@ type member struct {
 	wasHealthy bool
 	// defunct is true where it is unhealthy, and in none of Consul's answers.
 	defunct bool
+	// otherSide is true where both sides share the group, and it is not of the side that is being looked at.
+	otherSide bool
 }
 
 // membersFact is a group's members, with the recent writes laid over them. Draining ones are left out.

@@ -16,10 +16,8 @@ func (r *reader) observeWeighted() {
 			r.Side(g.Side).Planned = g
 		}
 	}
-	var weights lb.BySide[int]
 	for _, g := range r.Groups {
 		side := r.Side(g.Side)
-		*weights.Of(g.Side) += g.Weight
 		side.Sent, side.Reachable = side.Sent || g.Weight > 0, side.Reachable || g.Reachable
 		side.UsedBy = append(side.UsedBy, g.UsedBy...)
 		if g.Retired {
@@ -27,9 +25,32 @@ func (r *reader) observeWeighted() {
 			g.Deserted = side.Planned != nil && side.Planned.Deserted && !g.Passing
 		}
 	}
-	r.Weight = percentage(weights)
+	r.Weight, r.Undone = r.weightOf(r.Forward), r.undoneShift()
 	r.judgeSides()
 	r.Sides.Blue.Adopted = r.adopted(r.Sides.Blue.Group)
+}
+
+// weightOf is green's percentage under a forward action, or nil if that sends no traffic.
+func (r *reader) weightOf(forward lb.Forward) *int {
+	var weights lb.BySide[int]
+	for _, g := range r.Groups {
+		if weight, _ := forward.Weight(g.Key); forward.Sends(g.Key) {
+			*weights.Of(g.Side) += weight
+		}
+	}
+	return percentage(weights)
+}
+
+func (r *reader) undoneShift() *Shift {
+	shifts := shiftsAmong(r.read.Memory.Writes)
+	if len(shifts) == 0 || !r.Confirmed || r.Ours {
+		return nil
+	}
+	last := shifts[len(shifts)-1]
+	if weight := r.weightOf(last.Forward); last.Landed && weight != nil {
+		return &Shift{Weight: *weight, At: last.At}
+	}
+	return nil
 }
 
 // judgeSides works out each side's health, and whether it may gain traffic.
@@ -39,15 +60,12 @@ func (r *reader) judgeSides() {
 		side.Group = r.groupForTraffic(name)
 		side.Down, side.Dead = side.Group.Down(), side.Group.Dead()
 		side.Leftovers = r.hasLeftovers(name)
-		side.Obstacle = r.obstacleTo(side)
 		if side.Group != nil {
 			side.Capacity = side.Group.Count.Healthy
 		}
 	}
 	for _, name := range lb.Sides {
-		if side := r.Side(name); r.Side(name.Other()).Down && !side.Leftovers && side.Group.mayBeFit(r.limits.MinHealthy) {
-			side.Obstacle = nil // beside a side that is down, nothing is gained by waiting to be sure
-		}
+		r.Side(name).Obstacle = r.obstacleTo(r.Side(name), r.Side(name.Other()))
 	}
 }
 
@@ -138,9 +156,11 @@ func (r *reader) hasLeftovers(name lb.Side) bool {
 }
 
 // obstacleTo says why a side may not gain traffic, or returns nil.
-func (r *reader) obstacleTo(side *Side) *Obstacle {
+func (r *reader) obstacleTo(side, other *Side) *Obstacle {
 	g, least := side.Group, r.limits.MinHealthy
 	switch unfit := g.Unfit(least); {
+	case other.Down && !side.Leftovers && g.fitAsRead(least):
+		return nil // beside a side that is down, nothing is gained by waiting to be sure
 	case unfit != nil || !side.Leftovers:
 		return unfit
 	case !g.Known:

@@ -16,10 +16,11 @@ import (
 // Progress is how far an abort has come.
 type Progress string
 
-// An abort is Returning at first, and may be Stranded on its way to Landed.
+// An abort is Returning at first, and may be Stranded and Resumed on its way to Landed.
 const (
 	Returning Progress = "returning"
 	Stranded  Progress = "stranded" // there is no way back for now
+	Resumed   Progress = "resumed"  // there is one again
 	Landed    Progress = "landed"
 )
 
@@ -34,7 +35,7 @@ type Rollback struct {
 	// ByOperator is true where a person or a message asked for it, which lets it act on a suspended route.
 	ByOperator bool
 	Progress   Progress
-	// Obstacle says why it is stranded. It is empty once that has been mended, and the traffic is on its way.
+	// Obstacle says why it is stranded.
 	Obstacle string
 	// LandedOn lists the load balancers on which it has been read back.
 	LandedOn []string
@@ -49,8 +50,11 @@ func (a *Rollback) Name() string { return sideName(a.From, a.Version) }
 
 // UnderWay reports whether an abort has yet to land, and nothing keeps it from that.
 func (a *Rollback) UnderWay() bool {
-	return a != nil && (a.Progress == Returning || a.Progress == Stranded && a.Obstacle == "")
+	return a != nil && (a.Progress == Returning || a.Progress == Resumed)
 }
+
+// wasStranded reports whether it has been said to have no way back, and has not landed since.
+func (a *Rollback) wasStranded() bool { return a.Progress == Stranded || a.Progress == Resumed }
 
 // clockSlack is how far behind a command's time may be, before the clock that it is from is taken to be wrong.
 const clockSlack = 5 * time.Second
@@ -103,7 +107,7 @@ func (m *machine) abort(reason, by string) {
 		return
 	}
 	from, back := m.wayBack()
-	a := &Rollback{From: from, Version: m.Sides.Of(from).Version, Reason: reason, By: by, Progress: Returning, At: m.now}
+	a := &Rollback{From: from, Reason: reason, By: by, Progress: Returning, At: m.now}
 	if m.wanted().Cause == ByPromotion {
 		a.Release = m.Promotion.Release
 	}
@@ -112,9 +116,7 @@ func (m *machine) abort(reason, by string) {
 		a.Release, r.Reason, r.Paused, r.Judged, oldVersion = r.Number, reason, false, nil, r.OldVersion
 		m.enterPhase(RollingBack)
 	}
-	if a.Version == oldVersion {
-		a.Version = ""
-	}
+	a.Version = unlessShared(m.Sides.Of(from).Version, oldVersion)
 	m.returnTo(back, from)
 	m.store(&Stored{Percent: back.Share(100), By: "abort: " + reason, Cause: ByAbort})
 	m.Abort = a
@@ -147,6 +149,14 @@ func (m *machine) returnTo(back, from lb.Side) {
 		m.Sides.Of(back).Version = m.Promotion.Replaced
 	}
 	m.serve(back, Aborted)
+}
+
+// chooseWayBack takes a weight for the way back that an abort lacked, if it leaves the aborted side nothing.
+// That side then stops being the serving one, to which a later abort would return.
+func (m *machine) chooseWayBack(percent int) {
+	if from := m.Serving(); m.abortHasNowhereToGo(from) && m.Abort.Restore == "" && from.Share(percent) == 0 {
+		m.serve(from.Other(), Aborted)
+	}
 }
 
 // canCallOff reports whether a release has not begun, and its version has no traffic to take back.
@@ -192,7 +202,7 @@ func (m *machine) supersedeAbort() {
 	if a == nil {
 		return
 	}
-	if a.Progress == Stranded {
+	if a.wasStranded() {
 		m.tell(event.Recovered, "canarysync", "the abort of %s had no way back, and gives way to a newer decision", a.Name()).Ends = event.Stuck
 	}
 	if m.undoesRelease() && m.Release.Phase == RollingBack {
@@ -221,8 +231,8 @@ func (m *machine) followAbort() {
 		m.land()
 	case obstacle != "":
 		m.strand(obstacle)
-	case m.facts.AllRead() && m.facts.Consul.Known():
-		a.Obstacle = ""
+	case a.Progress == Stranded && m.facts.AllRead() && m.facts.Consul.Known():
+		a.Progress, a.Obstacle = Resumed, ""
 	}
 }
 
@@ -267,16 +277,16 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 
 func (m *machine) strand(obstacle string) {
 	a := m.Abort
-	if a.Obstacle = obstacle; a.Progress == Stranded {
+	told := a.wasStranded()
+	if a.Progress, a.Obstacle = Stranded, obstacle; told {
 		return
 	}
-	a.Progress = Stranded
 	m.tellAbort(event.Stuck, "is aborted, but there is no way back, so it keeps its traffic: %s", obstacle).NextStep = "see " + m.command("status")
 }
 
 func (m *machine) land() {
 	a := m.Abort
-	if a.Progress == Stranded {
+	if a.wasStranded() {
 		m.tell(event.Recovered, "canarysync", "there is a way back again, and all traffic is on %s", m.Name(a.From.Other())).Ends = event.Stuck
 	}
 	a.Progress, a.Obstacle = Landed, ""

@@ -112,3 +112,19 @@ func TestWithoutWeightsAnAbortHasNotLandedWhileOnlyUnknownTargetsServe(t *testin
 		{"with no instance there, it has no way back", "blue: critical/out", "abort: stranded"},
 	})
 }
+
+func TestAWeightCanBeTheWayBackThatAnAbortLacked(t *testing.T) {
+	const stranded = "route steps=100; blue: ok ok; green: ok ok; $ start; pass; wait 10m; pass; wait 10m; pass; blue: gone gone new new; pass; pass; $ abort; pass"
+	sketch.Pass(t, stranded, []sketch.Row{
+		{"the aborted side serves until then", "", "weight: 100; roles: candidate serving"},
+		{"it is no longer where an abort goes", "$ weight 0; pass; $ abort", "weight: 0; roles: serving aborted"},
+		{"a part of the traffic is a canary, which an abort takes back", "$ weight 70; pass; $ abort", "weight: 100; roles: aborted serving"},
+	})
+}
+
+func TestOnASuspendedRouteAnAbortDoesNotRepeatAFailover(t *testing.T) {
+	sketch.Pass(t, "route green_weight=10; blue: ok ok; green: ok ok; pass; wait 1m; blue: sick sick; $ abort; pass; $ suspend; pass; wait 1m", []sketch.Row{
+		{"a hand edit stays", "live 65", "weight: 65"},
+		{"and the abort lands once it can", "live 65; blue: ok ok", "weight: 0"},
+	})
+}

@@ -60,9 +60,9 @@ func (s State) Desired(facts observe.Facts) Desired {
 // percentOn is the weight that a load balancer is due.
 func (m *machine) percentOn(b *observe.Balancer) int {
 	decided, wanted, r := m.Balancers[b.Key], m.wanted(), m.Release
-	switch {
-	case decided.Failover != nil:
-		return decided.Failover.To.Share(100)
+	switch f := m.failoverOn(b); {
+	case f != nil:
+		return f.To.Share(100)
 	case wanted.Cause == ByRelease && r.Paused && r.Reason != "" && !m.fitForSettle(b, r.From()):
 		return r.To.Share(m.givenShare(b, r.To)) // a hand has ended a failover part of the way
 	case wanted.Cause == ByRelease && r.Paused:
@@ -82,7 +82,7 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 		aim.Untried = m.untried(b)
 	}
 	asGiven := decided.Weight != nil && *decided.Weight == aim.Percent
-	switch f := decided.Failover; {
+	switch f := m.failoverOn(b); {
 	case f != nil && m.awaitsRead(b, *f):
 		aim.Cause = ByCommand
 	case f != nil:
@@ -108,6 +108,15 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 func (m *machine) abortOverridesSuspension(b *observe.Balancer) bool {
 	a := m.Abort
 	return a != nil && a.ByOperator && !slices.Contains(a.LandedOn, b.Key) && (a.Restore != "" || !m.abortHasNowhereToGo(a.From))
+}
+
+// failoverOn returns the failover that decides a load balancer's weight, if any. On a suspended route
+// an abort is all that is carried out.
+func (m *machine) failoverOn(b *observe.Balancer) *Failover {
+	if m.Suspended && m.abortOverridesSuspension(b) {
+		return nil
+	}
+	return m.Balancers[b.Key].Failover
 }
 
 // isUnearned reports whether an aim has more for a side than we last gave it, which is untried or not fit.

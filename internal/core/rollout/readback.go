@@ -99,6 +99,8 @@ func (m *machine) readBack(b *observe.Balancer) {
 	case b.Weighted() && b.Weight != nil && (b.Ours || given == nil):
 		m.accept(b, *b.Weight, "canarysync")
 	case given == nil:
+	case m.raiseWasUndone(b):
+		m.pauseAt(b)
 	case b.At(*given):
 		m.accept(b, *given, "canarysync")
 	case m.showsEarlierAbort(b):
@@ -174,6 +176,15 @@ func (m *machine) movedBack(b *observe.Balancer) bool {
 		return false
 	}
 	return b.Side(r.From()).Sent && b.Share(r.To) < m.givenShare(b, r.To)
+}
+
+// raiseWasUndone is movedBack for a raise of this step that landed, and was gone before any read showed it.
+func (m *machine) raiseWasUndone(b *observe.Balancer) bool {
+	r, undone := m.Release, b.Undone
+	if m.wanted().Cause != ByRelease || !r.Begun() || r.Paused || m.Balancers[b.Key].Failover != nil {
+		return false
+	}
+	return undone != nil && !undone.At.Before(r.StepAt) && b.Weight != nil && b.Share(r.To) < min(r.To.Share(undone.Weight), r.Steps[r.Step].Weight)
 }
 
 func (m *machine) pauseAt(b *observe.Balancer) {

@@ -55,3 +55,12 @@ func TestAnAbortThatIsSupersededBeforeItIsReadBackStillCounts(t *testing.T) {
 		{"a write for it that was never stored is no hand edit", "live 0; $ weight 10; consul is down", "weight: 0; history: aborted command weight"},
 	})
 }
+
+// Rule 10.
+func TestARaiseThatIsUndoneBeforeItIsReadBackPausesARelease(t *testing.T) {
+	sketch.Pass(t, "route steps=50,100; blue: ok ok; green: ok ok; pass; wait 1m; consul is down; $ start; pass; consul is up; wait 1s", []sketch.Row{
+		{"all the way", "wrote shift blue=50 green=50; wait 1m", "weight: 0; release: shifting 1 paused"},
+		{"or part of it", "wrote shift blue=50 green=50; live 10; wait 1m", "weight: 10; release: shifting 1 paused"},
+		{"a write that may never have landed is made again", "sent shift blue=50 green=50; wait 1m", "weight: 50; release: holding 1"},
+	})
+}

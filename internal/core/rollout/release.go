@@ -83,6 +83,16 @@ func (r *Release) From() lb.Side {
 	return r.To.Other()
 }
 
+// OwnVersion is the version that tells the new side from the old, or "" where only the side does.
+func (r *Release) OwnVersion() string { return unlessShared(r.Version, r.OldVersion) }
+
+func unlessShared(version, other string) string {
+	if version == other {
+		return ""
+	}
+	return version
+}
+
 // Name is what messages call the release.
 func (r *Release) Name() string {
 	if r.Version != "" {

@@ -215,8 +215,8 @@ func (s State) FailedOverTo(side lb.Side) bool {
 	return false
 }
 
-// Stranded reports whether an abort has no way back.
-func (s State) Stranded() bool { return s.Abort != nil && s.Abort.Progress == Stranded }
+// Stranded reports whether an abort has had no way back, and has yet to land.
+func (s State) Stranded() bool { return s.Abort != nil && s.Abort.wasStranded() }
 
 // Degraded reports whether a side with traffic has no healthy target, or is over max_load.
 func (s State) Degraded() bool { return !s.DegradedAt.IsZero() }

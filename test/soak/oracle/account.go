@@ -233,10 +233,26 @@ func (o *Oracle) obey(a account, c Command) []account {
 		}
 		return []account{a.store(unset)}
 	}
-	if a.aborted != "" && a.aborted.Share(c.Weight) > 0 {
+	return o.setWeight(a, c.Weight)
+}
+
+// setWeight also allows for an abort with no way back. The side that it left serving goes on being that,
+// unless the weight takes all of its traffic.
+func (o *Oracle) setWeight(a account, weight int) []account {
+	if a.aborted != "" && a.aborted.Share(weight) > 0 {
 		a.aborted = ""
 	}
-	return []account{a.settled().store(c.Weight)}
+	next := a.settled().store(weight)
+	other := next
+	other.base = next.base.Other()
+	switch {
+	case a.stranded && next.base.Share(weight) == 0:
+		other.aborted = next.base
+	case a.goingBack && o.mayBeReplaced(a.base) && other.base.Share(weight) > 0:
+	default:
+		return []account{next}
+	}
+	return []account{next, other}
 }
 
 // settled puts the last promotion in the past, so that an abort no longer undoes it.

@@ -49,6 +49,8 @@ type Balancer struct {
 	// readBack is true once a read has shown the route's last write to the rule. It is stored unless
 	// the pass that made that read was cut off.
 	readBack, readBackStored bool
+	// unrecorded is true while no stored state need know that the route's last write to the rule took effect.
+	unrecorded bool
 	// served is true once a pass has seen a healthy target with traffic.
 	served bool
 
@@ -82,6 +84,8 @@ type reads struct {
 	// troubled is true once a read has failed, or a write on which a shift depends. flawed is true once
 	// any call has failed or been stale.
 	troubled, flawed bool
+	// shifted is true once the pass has written the rule, and acknowledged if it was told so of its last write.
+	shifted, acknowledged bool
 }
 
 // Watch adds a load balancer, in the order of the routes file.
@@ -119,7 +123,10 @@ func (b *Balancer) endPass(interrupted bool) {
 	if b.readBackStored = b.readBack; !interrupted && b.readBack {
 		b.unconfirmed, b.cutOff = nil, false
 	}
-	b.reads = reads{}
+	if b.reads.shifted {
+		b.unrecorded = interrupted || !b.reads.acknowledged
+	}
+	b.unrecorded, b.reads = b.unrecorded && !b.readBackStored, reads{}
 }
 
 // Troubled notes that a read failed, or a write on which a shift depends.

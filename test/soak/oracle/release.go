@@ -156,8 +156,10 @@ func (o *Oracle) forgetful() []account {
 		if a.release.phase != running || !a.release.raised || o.pass.withdrew != a.release.to {
 			continue
 		}
-		if accounts[i].release.paused = true; o.churned {
-			accounts = append(accounts, a) // it may start again with other instances instead
+		// Instead it may start again with other instances, or not know that it ever had traffic.
+		unaware := a.release.step == 0 && !slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return !b.unrecorded })
+		if accounts[i].release.paused = true; o.churned || unaware {
+			accounts = append(accounts, a)
 		}
 	}
 	return accounts
