@@ -325,6 +325,9 @@ func (b *Balancer) Wrote(before Picture, w Write) {
 	o := b.o
 	o.count("writes judged")
 	o.tick()
+	if o.pass.readConsul && !o.blind() && !o.pass.unstored && (len(o.balancers) == 1 || o.readAll()) {
+		o.unseen = "" // a pass stores what it has found before it writes
+	}
 	b.ahead = &before
 	defer func() { b.ahead = nil }()
 	views, after := b.views(), b.Look()

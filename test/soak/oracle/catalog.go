@@ -47,7 +47,7 @@ type catalog struct {
 	displaced map[Side]string
 	// reinstated is the version that an abort may have taken a side from, to give it back to the displaced one.
 	reinstated map[Side]string
-	// unseen is the version that was in blue's group from the start, until a whole pass has found it in Consul.
+	// unseen is the version that was in blue's group from the start, until a pass has found it in Consul, and stored that.
 	unseen string
 	// first is the first version that was registered.
 	first string
