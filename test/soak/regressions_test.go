@@ -306,29 +306,34 @@ func TestAnAbortOnASuspendedRouteMarksTheRuleBeforeItWritesToIt(t *testing.T) {
 }
 
 func TestASideSplitByHandGoesToTheGroupThatWorks(t *testing.T) {
-	scene(t, shape{kind: greenOnly}, func(t *testing.T, w *service) {
-		w.settleDown()
-		for _, instance := range w.pool(green) {
-			w.AWS.SetInitial(instance.Target(), 45*time.Second)
-		}
-		w.http2 = true
-		require.NoError(t, w.Apply(w.file()))
-		// Until then, a hand edit is taken for a lagging read.
-		w.run(20 * time.Second)
-		rule, _ := w.sites[0].aws.Rules()
-		var edit []elbsim.Weighted
-		var working string
-		for arn, weight := range rule.Weights() {
-			if weight > 0 {
-				working = arn
+	for _, deserted := range []bool{false, true} {
+		scene(t, shape{kind: greenOnly}, func(t *testing.T, w *service) {
+			w.settleDown()
+			for _, instance := range w.pool(green) {
+				w.AWS.SetInitial(instance.Target(), 45*time.Second)
 			}
-			edit = append(edit, elbsim.Weighted{ARN: arn, Weight: 65 - 30*min(weight, 1)})
-		}
-		w.setWeights(edit...)
-		w.Hook("web")
-		w.step()
-		assert.Equal(t, 100, w.look().Rule.Share(oracle.Name(working)))
-	})
+			w.http2 = true
+			require.NoError(t, w.Apply(w.file()))
+			// Until then, a hand edit is taken for a lagging read.
+			w.run(20 * time.Second)
+			rule, _ := w.sites[0].aws.Rules()
+			var edit []elbsim.Weighted
+			var working string
+			for arn, weight := range rule.Weights() {
+				if weight > 0 {
+					working = arn
+				}
+				edit = append(edit, elbsim.Weighted{ARN: arn, Weight: 65 - 30*min(weight, 1)})
+			}
+			w.setWeights(edit...)
+			if deserted {
+				w.drop(w.pool(green)...)
+			}
+			w.Hook("web")
+			w.step()
+			assert.Equal(t, 100, w.look().Rule.Share(oracle.Name(working)))
+		})
+	}
 }
 
 func TestASmallCanaryIsNeverGivenMoreRequestsThanItCanAnswer(t *testing.T) {

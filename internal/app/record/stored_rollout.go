@@ -45,6 +45,7 @@ type storedSide struct {
 	Version   string       `json:"version,omitempty"`
 	Instances storedRoster `json:"instances,omitempty"`
 	Outgoing  storedRoster `json:"outgoing,omitempty"`
+	Rejected  bool         `json:"rejected,omitempty"`
 }
 
 type storedAbort struct {
@@ -107,11 +108,11 @@ func (s storedRollout) load() rollout.State {
 }
 
 func storeSide(s rollout.Side) storedSide {
-	return storedSide{Role: s.Role, Version: s.Version, Instances: storedRoster(s.Instances), Outgoing: storedRoster(s.Outgoing)}
+	return storedSide{Role: s.Role, Version: s.Version, Instances: storedRoster(s.Instances), Outgoing: storedRoster(s.Outgoing), Rejected: s.Rejected}
 }
 
 func (s storedSide) load() rollout.Side {
-	return rollout.Side{Role: s.Role, Version: s.Version, Instances: catalog.Roster(s.Instances), Outgoing: catalog.Roster(s.Outgoing)}
+	return rollout.Side{Role: s.Role, Version: s.Version, Instances: catalog.Roster(s.Instances), Outgoing: catalog.Roster(s.Outgoing), Rejected: s.Rejected}
 }
 
 // storedRoster is written as one base64 string, with identityBytes for each instance.

@@ -132,8 +132,11 @@ func (r *reader) groupsOf(name lb.Side) (inUse, spare *Group) {
 
 // outranks chooses between two groups that a hand edit has split a side over: one that works comes first.
 func outranks(g, other *Group) bool {
-	if g.Dead() != other.Dead() {
-		return other.Dead()
+	switch {
+	case g.Down() != other.Down():
+		return other.Down()
+	case g.Deserted != other.Deserted:
+		return other.Deserted
 	}
 	return g.Weight > other.Weight
 }

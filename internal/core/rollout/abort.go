@@ -151,14 +151,6 @@ func (m *machine) returnTo(back, from lb.Side) {
 	m.serve(back, Aborted)
 }
 
-// chooseWayBack takes a weight for the way back that an abort lacked, if it leaves the aborted side nothing.
-// That side then stops being the serving one, to which a later abort would return.
-func (m *machine) chooseWayBack(percent int) {
-	if from := m.Serving(); m.abortHasNowhereToGo(from) && m.Abort.Restore == "" && from.Share(percent) == 0 {
-		m.serve(from.Other(), Aborted)
-	}
-}
-
 // canCallOff reports whether a release has not begun, and its version has no traffic to take back.
 func (m *machine) canCallOff() bool {
 	r := m.Release

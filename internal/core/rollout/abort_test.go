@@ -114,10 +114,12 @@ func TestWithoutWeightsAnAbortHasNotLandedWhileOnlyUnknownTargetsServe(t *testin
 }
 
 func TestAWeightCanBeTheWayBackThatAnAbortLacked(t *testing.T) {
-	const stranded = "route steps=100; blue: ok ok; green: ok ok; $ start; pass; wait 10m; pass; wait 10m; pass; blue: gone gone new new; pass; pass; $ abort; pass"
+	const stranded = "route steps=100; blue: ok ok; green: ok ok; $ start; pass; wait 10m; pass; wait 10m; pass; blue: gone gone new new; pass; $ abort; pass; blue: - - ok ok; pass"
 	sketch.Pass(t, stranded, []sketch.Row{
 		{"the aborted side serves until then", "", "weight: 100; roles: candidate serving"},
 		{"it is no longer where an abort goes", "$ weight 0; pass; $ abort", "weight: 0; roles: serving aborted"},
+		{"also if it lost its traffic in steps", "$ weight 70; pass; wait 1m; $ weight 0; pass; wait 1m; $ abort", "weight: 0; roles: serving aborted"},
+		{"a weight that never took effect changes no role", "blue: - - sick sick; pass; $ weight 0; pass; $ weight 100; pass; blue: - - ok ok; after 5m; $ weight 90; pass; wait 1m; $ abort", "weight: 100"},
 		{"a part of the traffic is a canary, which an abort takes back", "$ weight 70; pass; $ abort", "weight: 100; roles: aborted serving"},
 	})
 }
@@ -126,5 +128,15 @@ func TestOnASuspendedRouteAnAbortDoesNotRepeatAFailover(t *testing.T) {
 	sketch.Pass(t, "route green_weight=10; blue: ok ok; green: ok ok; pass; wait 1m; blue: sick sick; $ abort; pass; $ suspend; pass; wait 1m", []sketch.Row{
 		{"a hand edit stays", "live 65", "weight: 65"},
 		{"and the abort lands once it can", "live 65; blue: ok ok", "weight: 0"},
+	})
+	sketch.Pass(t, "route sticky green_weight=10; blue: ok ok; green: ok ok; pass; wait 1m; blue: sick sick; $ abort; pass; after 1m", []sketch.Row{
+		{"one that is in effect goes on keeping sticky clients from the dead side", "$ suspend", "forward: green=100; writes: none"},
+	})
+}
+
+func TestAWeightForAnEmptySideIsNoWayBack(t *testing.T) {
+	const stranded = "route green_weight=10; blue: ok ok; green: ok ok; pass; retag g1 g2; pass; healthy; pass; blue: gone gone; after 5m; after 5m; $ abort; pass"
+	sketch.Pass(t, stranded, []sketch.Row{
+		{"an abort cancels it", "$ weight 100; pass; $ abort; after 5m; next: new new; pass; healthy; after 1m", "weight: 0"},
 	})
 }

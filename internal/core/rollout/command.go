@@ -140,7 +140,9 @@ func (m *machine) setWeight(cmd Command) error {
 	case !m.route.Weighted() && cmd.Weight%100 != 0:
 		return fmt.Errorf("one of its load balancers has no weights, so %d is not possible; give 0 or 100", cmd.Weight)
 	default:
-		m.chooseWayBack(cmd.Weight)
+		if m.abortHasNowhereToGo(m.Serving()) && m.Abort.Restore == "" {
+			m.Sides.Of(m.Serving()).Rejected = true
+		}
 		m.store(&Stored{Percent: cmd.Weight, By: cmd.By, Cause: ByCommand})
 		m.tell(event.Command, cmd.By, "green's weight was set to %d%%", cmd.Weight).GreenWeight = new(cmd.Weight)
 	}

@@ -111,12 +111,13 @@ func (m *machine) abortOverridesSuspension(b *observe.Balancer) bool {
 }
 
 // failoverOn returns the failover that decides a load balancer's weight, if any. On a suspended route
-// an abort is all that is carried out.
+// an abort is all that is carried out, so a failover that is not in effect is not written again.
 func (m *machine) failoverOn(b *observe.Balancer) *Failover {
-	if m.Suspended && m.abortOverridesSuspension(b) {
+	f := m.Balancers[b.Key].Failover
+	if f != nil && m.Suspended && m.abortOverridesSuspension(b) && !b.At(f.To.Share(100)) {
 		return nil
 	}
-	return m.Balancers[b.Key].Failover
+	return f
 }
 
 // isUnearned reports whether an aim has more for a side than we last gave it, which is untried or not fit.
@@ -158,10 +159,10 @@ func (m *machine) untried(b *observe.Balancer) lb.Side {
 }
 
 // mustKeepTraffic reports whether a release's side has traffic that the old side cannot take back. Its instances
-// then have to join it, however it came by that traffic.
+// then have to join it, however it came by that traffic, unless other rules would send them theirs (rule 7).
 func (m *machine) mustKeepTraffic(b *observe.Balancer) bool {
 	r := m.Release
-	return r.Begun() && b.Side(r.To).Sent && b.Side(r.From()).Dead
+	return r.Begun() && b.Side(r.To).Sent && b.Side(r.From()).Dead && len(b.Side(r.To).UsedBy) == 0
 }
 
 // gainsNewVersion reports whether something untried has joined a side that is due no traffic, and has yet

@@ -97,6 +97,7 @@ func (m *machine) store(stored *Stored) {
 // serve makes one side the serving one, and gives the other a role.
 func (m *machine) serve(side lb.Side, other Role) {
 	m.Sides.Of(side).Role, m.Sides.Of(side.Other()).Role = Serving, other
+	m.Sides.Blue.Rejected, m.Sides.Green.Rejected = false, false
 }
 
 func (m *machine) wanted() Wanted { return m.Wanted(m.route, m.facts.Consul.Weight) }

@@ -108,6 +108,7 @@ func (m *machine) recast(name lb.Side, replaced bool) {
 	side, empty := m.Sides.Of(name), *m.facts.Consul.Instances.Of(name) == 0
 	switch role := m.Role(name); {
 	case role == Serving:
+		side.Rejected = side.Rejected && !replaced
 		// A weight has given the other side everything, and this one is free for the next release.
 		if empty && m.rollout().Auto && !m.Release.Begun() && m.idleSide() == name {
 			m.serve(name.Other(), Empty)

@@ -149,13 +149,15 @@ func (m *machine) accept(b *observe.Balancer, percent int, by string) {
 	m.followWeight(before.Weight, percent)
 }
 
-// followWeight changes the role of the side that is not serving, as a weight gives it traffic or takes it away.
+// followWeight changes the sides' roles, as a weight gives traffic to the one that is not serving, or takes it away.
 func (m *machine) followWeight(before *int, now int) {
 	other := m.Serving().Other()
 	if m.Release.Begun() || m.Abort != nil || m.facts.Consul.Promoting {
 		return
 	}
 	switch role, had := m.Role(other), before != nil && other.Share(*before) > 0; {
+	case m.Sides.Of(m.Serving()).Rejected && other.Share(now) == 100:
+		m.serve(other, Aborted)
 	case role == Aborted && other.Share(now) > 0 && m.wanted().gives(other):
 		m.Sides.Of(other).Role = Candidate
 	case role == Candidate && had && other.Share(now) == 0 && m.WasAborted(m.Sides.Of(other).Version):
@@ -181,7 +183,7 @@ func (m *machine) movedBack(b *observe.Balancer) bool {
 // raiseWasUndone is movedBack for a raise of this step that landed, and was gone before any read showed it.
 func (m *machine) raiseWasUndone(b *observe.Balancer) bool {
 	r, undone := m.Release, b.Undone
-	if m.wanted().Cause != ByRelease || !r.Begun() || r.Paused || m.Balancers[b.Key].Failover != nil {
+	if m.wanted().Cause != ByRelease || !r.Begun() || r.Paused || m.Suspended || m.Balancers[b.Key].Failover != nil {
 		return false
 	}
 	return undone != nil && !undone.At.Before(r.StepAt) && b.Weight != nil && b.Share(r.To) < min(r.To.Share(undone.Weight), r.Steps[r.Step].Weight)

@@ -61,6 +61,15 @@ func TestARaiseThatIsUndoneBeforeItIsReadBackPausesARelease(t *testing.T) {
 	sketch.Pass(t, "route steps=50,100; blue: ok ok; green: ok ok; pass; wait 1m; consul is down; $ start; pass; consul is up; wait 1s", []sketch.Row{
 		{"all the way", "wrote shift blue=50 green=50; wait 1m", "weight: 0; release: shifting 1 paused"},
 		{"or part of it", "wrote shift blue=50 green=50; live 10; wait 1m", "weight: 10; release: shifting 1 paused"},
+		{"not while the route is the operator's to edit", "wrote shift blue=50 green=50; $ suspend; wait 1m; pass; live 50; $ unsuspend", "weight: 50; release: holding 1"},
 		{"a write that may never have landed is made again", "sent shift blue=50 green=50; wait 1m", "weight: 50; release: holding 1"},
+	})
+}
+
+// Rule 7.
+func TestAHandEditLetsNoUntriedVersionIntoASharedGroup(t *testing.T) {
+	const idle = "route by_version steps=10,100; blue v1: ok ok; green v2: ok ok; pass; $ weight 10; pass; wait 1m; $ abort; pass; green is shared; $ weight 0; after 3m"
+	sketch.Pass(t, idle+"; green v2: gone gone; next v3: new new; pass; $ start; pass; wait 1m", []sketch.Row{
+		{"even with the old side dead", "live 65; blue v1: critical critical", "writes: none"},
 	})
 }

@@ -57,6 +57,9 @@ type Side struct {
 	Instances catalog.Roster
 	// Outgoing are those that a retag found there, until requests have stopped reaching them.
 	Outgoing catalog.Roster
+	// Rejected is true for a serving side that was aborted with no way back. It serves only until a weight
+	// has taken all of its traffic.
+	Rejected bool
 }
 
 // Cause is why a weight is what it is.

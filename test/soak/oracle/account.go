@@ -236,22 +236,17 @@ func (o *Oracle) obey(a account, c Command) []account {
 	return o.setWeight(a, c.Weight)
 }
 
-// setWeight also allows for an abort with no way back. The side that it left serving goes on being that,
-// unless the weight takes all of its traffic.
+// setWeight also allows for an abort with no way back, after which either side may come to be the serving one.
 func (o *Oracle) setWeight(a account, weight int) []account {
 	if a.aborted != "" && a.aborted.Share(weight) > 0 {
 		a.aborted = ""
 	}
 	next := a.settled().store(weight)
-	other := next
-	other.base = next.base.Other()
-	switch {
-	case a.stranded && next.base.Share(weight) == 0:
-		other.aborted = next.base
-	case a.goingBack && o.mayBeReplaced(a.base) && other.base.Share(weight) > 0:
-	default:
+	if noWayBack := a.stranded || a.goingBack && o.mayBeReplaced(a.base); !noWayBack {
 		return []account{next}
 	}
+	other := next
+	other.base, other.aborted = next.base.Other(), ""
 	return []account{next, other}
 }
 
