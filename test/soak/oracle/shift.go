@@ -125,7 +125,8 @@ func (b *Balancer) after(a account, why move, side Side) account {
 func (v view) permits(a account, side Side, share int) (move, Breaches) {
 	o := v.o
 	if a.goingBack && a.base == side && share == 100 {
-		if o.terms.ByVersion && !o.tried[o.holds[side]] && v.live() {
+		servesByHand := o.handFed[side] && v.Weight(side) > 0
+		if o.terms.ByVersion && !o.tried[o.holds[side]] && !servesByHand && v.live() {
 			return abort, breach(10, "an abort gave %s all traffic, and its version %s is untried", side, o.holds[side])
 		}
 		return abort, nil
