@@ -23,8 +23,8 @@ type Balancer struct {
 	rules []pastRule
 	// ours is the rule as the route last set it or found it.
 	ours Rule
-	// lastSeen is the rule as a pass last read or wrote it.
-	lastSeen Rule
+	// written is the rule as the route last wrote it, and lastSeen as a pass last read or wrote it.
+	written, lastSeen Rule
 	// unconfirmed are what it was before the writes that no whole pass has read back yet.
 	unconfirmed []Rule
 	// cutOff is true if a pass since then may not have stored its writes.
@@ -169,7 +169,7 @@ func (b *Balancer) ShownRule(age time.Duration) {
 	// So may one after a write that failed, and took effect all the same.
 	landed := b.o.now().Sub(b.landedAt) < staleWindow && b.editedAt.After(b.landedAt)
 	if b.edited() && (acknowledged || landed) {
-		shown = b.ours
+		shown = b.written
 	}
 	if b.reads.rule != nil && !b.reads.rule.equal(shown) {
 		b.o.noteRound()

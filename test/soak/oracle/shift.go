@@ -309,7 +309,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 		b.ours, b.unconfirmed, b.adopted = after.Rule, append(b.unconfirmed, b.beliefs()...), nil
 	}
 	b.last, b.lastSeen, b.shiftedAt, b.readBack, b.readBackStored = after, after.Rule, o.now(), false, false
-	b.reads.shifted, b.reads.acknowledged = true, acknowledged
+	b.written, b.reads.shifted, b.reads.acknowledged = after.Rule, true, acknowledged
 	if b.noteRule(acknowledged && b.ours.equal(after.Rule)); acknowledged {
 		b.reads.rule, b.known = &after.Rule, append(b.known, knownWrite{at: o.now()})
 	} else {
