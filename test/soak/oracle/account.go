@@ -167,7 +167,8 @@ func (o *Oracle) take(c Command, optional bool) {
 		o.openRelease()
 	}
 	if c.Action == "abort" {
-		o.reinstate()
+		o.reinstate(o.accounts)
+		o.pass.aborted = o.pass.running
 	}
 	if o.pass.running {
 		// The pass goes on reading and deciding until it learns of the command.
@@ -186,10 +187,10 @@ func (o *Oracle) take(c Command, optional bool) {
 }
 
 // reinstate gives a side back to the version that served there, for an abort straight after a promotion.
-func (o *Oracle) reinstate() {
+func (o *Oracle) reinstate(before []account) {
 	for side, version := range o.displaced {
 		undone := func(a account) bool { return a.release.phase == none && a.release.to == side.Other() }
-		if !o.tried[o.holds[side]] && slices.ContainsFunc(o.accounts, undone) {
+		if !o.tried[o.holds[side]] && slices.ContainsFunc(before, undone) {
 			o.reinstated[side], o.holds[side], o.contested[side] = o.holds[side], version, true
 		}
 	}

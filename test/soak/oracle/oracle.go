@@ -99,8 +99,8 @@ type pass struct {
 	// unknown are the datacenters that it cannot read.
 	unknown               []string
 	readConsul, readAlarm bool
-	// overtaken is true once an abort has been accepted while it ran.
-	overtaken bool
+	// overtaken is true once a command has been accepted while it ran, and aborted if that was an abort.
+	overtaken, aborted bool
 	// unaware are the accounts from before that.
 	unaware []account
 	// unstored is true once the table has failed it, and killed once it has ended so.
@@ -164,6 +164,9 @@ func (o *Oracle) EndPass(killed bool) {
 	interrupted := o.pass.interrupted()
 	if o.pass.readConsul {
 		o.advance()
+	}
+	if o.pass.aborted {
+		o.reinstate(o.pass.unaware) // it may have gone on giving the side to a later version
 	}
 	if interrupted {
 		o.unstoredAbort = o.unstoredAbort || slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack })
