@@ -140,3 +140,9 @@ func TestAWeightForAnEmptySideIsNoWayBack(t *testing.T) {
 		{"an abort cancels it", "$ weight 100; pass; $ abort; after 5m; next: new new; pass; healthy; after 1m", "weight: 0"},
 	})
 }
+
+func TestCallingOffAReleaseAbortsNoVersionThatComesLater(t *testing.T) {
+	sketch.Pass(t, "route by_version steps=10,100; blue v1: ok ok; pass; wait 1m; live 40; blue v1: sick sick; pass; $ start; $ abort; pass", []sketch.Row{
+		{"however long the load balancer takes to have its weight", "wait 1m; green v2: new new; pass; blue v1: ok ok; pass; wait 1m", "roles: serving candidate"},
+	})
+}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"canarysync/internal/core/catalog"
@@ -121,14 +122,20 @@ func (m *machine) recast(name lb.Side, replaced bool) {
 }
 
 // settleCalledOff marks as aborted what a release would have tried, had it not been called off first.
-// Otherwise rollout.auto would start it again at once.
+// Otherwise rollout.auto would start it again at once. It goes by the first read of Consul and waits for no
+// load balancer, since what comes later was not meant.
 func (m *machine) settleCalledOff() {
-	r, idle := m.Release, m.idleSide()
-	if r == nil || !r.CalledOff || idle == "" {
+	r, byVersion := m.Release, m.route.Consul.SidesByVersion()
+	if r == nil || !r.CalledOff || byVersion && m.Versions() == (catalog.Versions{}) {
 		return
 	}
-	if r.CalledOff = false; m.Role(idle) == Candidate {
+	r.CalledOff = false
+	switch idle := cmp.Or(m.idleSide(), m.Serving().Other()); {
+	case m.wanted().gives(idle):
+	case m.Role(idle) == Candidate:
 		m.Sides.Of(idle).Role = Aborted
 		m.retire(m.Sides.Of(idle).Version, Aborted)
+	case byVersion:
+		m.retire(m.firstNew(), Aborted)
 	}
 }
