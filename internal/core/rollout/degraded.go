@@ -29,7 +29,7 @@ func (m *machine) degradation(b *observe.Balancer) *notice.Notice {
 	}
 	for _, name := range lb.Sides {
 		side := b.Side(name)
-		nobodyServes := !b.Side(name.Other()).Sent && m.carries(b, name)
+		nobodyServes := !b.Side(name.Other()).Sent && !b.ServesStrangers() && m.carries(b, name)
 		switch {
 		case (side.Sent || nobodyServes) && side.Group.Down():
 			return new(notice.New(notice.Stalled, notice.Degraded, "%s has traffic and no healthy target, so requests fail; bring up an instance of it", m.Name(name)))

@@ -33,3 +33,10 @@ func TestASideWithTrafficThatCannotServeItIsDegraded(t *testing.T) {
 			"route no_weights; consul is down; blue: sick sick", "notified: degraded"},
 	})
 }
+
+func TestWithoutWeightsNoRequestFailsWhileATargetOfNeitherSideIsHealthy(t *testing.T) {
+	sketch.Pass(t, "route no_weights; blue: ok; green: gone; pass; wait 1m", []sketch.Row{
+		{"so the route is not called down", "blue: sick; green: gone", "notified: none"},
+		{"as it is once that fails too", "blue: sick; green: gone/unhealthy", "notified: degraded"},
+	})
+}

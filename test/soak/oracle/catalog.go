@@ -59,7 +59,7 @@ type catalog struct {
 	spent map[string]bool
 	// contested are the idle sides for which another version has been waiting.
 	contested map[Side]bool
-	// hasReadConsul is true once a pass has run to its end with Consul's answers.
+	// hasReadConsul is true once a pass has run to its end with Consul's answers and the load balancers'.
 	hasReadConsul bool
 	// published is the value for weight_from, and inMeta whether green's instances carry it.
 	published string

@@ -179,7 +179,7 @@ func (o *Oracle) EndPass(killed bool) {
 		o.settleHolds()
 	}
 	whole := !interrupted && o.pass.readConsul
-	o.hasReadConsul = o.hasReadConsul || whole && !o.blind()
+	o.hasReadConsul = o.hasReadConsul || whole && !o.blind() && o.readAll()
 	for _, side := range sides {
 		o.wentOn[side] = o.goesOn(side) || o.wentOn[side] && !whole
 	}
