@@ -229,17 +229,12 @@ func (m *machine) followAbort() {
 }
 
 func (m *machine) landedOn(b *observe.Balancer) bool {
-	side := b.Side(m.Abort.From)
-	mayStillServe := side.Reachable || b.WhyUnknown != "" && b.ServesStrangers() || m.hasOnlyStrangers(b)
+	// Targets of neither side may be the aborted one's.
+	mayStillServe := b.Side(m.Abort.From).Reachable || b.ServesStrangers()
 	if f := m.Balancers[b.Key].Failover; f != nil && f.To == m.Abort.From && !m.Suspended {
 		return false // whatever this read shows, the traffic is about to go there again
 	}
 	return b.View != nil && b.Confirmed && len(b.View.Busy) == 0 && !mayStillServe && m.Abort.Restore == "" && m.whyStranded(b) == ""
-}
-
-// hasOnlyStrangers reports whether targets that may be the aborted side's serve, and none of the other side's.
-func (m *machine) hasOnlyStrangers(b *observe.Balancer) bool {
-	return b.WhyUnknown == "" && b.ServesStrangers() && b.Side(m.Abort.From.Other()).Group.Count.Healthy == 0
 }
 
 // whyStranded says why a load balancer cannot take the traffic back, or is empty. Health checks that are
@@ -248,6 +243,7 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 	a := m.Abort
 	from, back := b.Side(a.From), b.Side(a.From.Other())
 	neverJoined := from.OnlyLeftovers() && m.Sides.Of(a.From).Version == a.Version
+	strangersServe := b.WhyUnknown == "" && b.ServesStrangers()
 	switch {
 	case b.View == nil || a.Restore != "":
 	case a.From.Share(m.Stored.Percent) > 0:
@@ -258,10 +254,10 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return fmt.Sprintf("%s holds instances of %s too; take them out of Consul, or release a fix", a.From.Other(), a.Version)
 	case len(from.UsedBy) > 0 && !neverJoined && (from.Group == nil || from.Group.Count.Members > 0):
 		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())
-	case !from.Reachable && !m.hasOnlyStrangers(b):
+	case !from.Reachable && !strangersServe:
 	case len(b.Conflicts)+len(b.View.Refusals) > 0:
 		return "nothing may be written: " + slices.Concat(b.Conflicts, b.View.Refusals)[0]
-	case (from.Sent || m.hasOnlyStrangers(b)) && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
+	case (from.Sent || strangersServe) && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
 		return fmt.Sprintf("%s is not fit: %s. It takes the traffic as soon as it is", m.Name(a.From.Other()), back.Obstacle.Why)
 	}
 	return ""

@@ -146,3 +146,10 @@ func TestCallingOffAReleaseAbortsNoVersionThatComesLater(t *testing.T) {
 		{"however long the load balancer takes to have its weight", "wait 1m; green v2: new new; pass; blue v1: ok ok; pass; wait 1m", "roles: serving candidate"},
 	})
 }
+
+func TestWithoutWeightsAnAbortLandsOnlyOnceTargetsOfNeitherSideAreOut(t *testing.T) {
+	sketch.Pass(t, "route no_weights green_weight=100; blue: ok starting; green: gone; $ abort", []sketch.Row{
+		{"they may be the aborted side's", "", "history: aborted"},
+		{"and then they are gone", "pass; blue: ok ok", "notified: rolled_back"},
+	})
+}
