@@ -107,10 +107,10 @@ func (b *Balancer) beginPass() {
 // endPass forgets the writes of a pass that may not have stored them. For all the next one knows, it may
 // also have made any write that it planned.
 func (b *Balancer) endPass(interrupted bool) {
+	if (interrupted || b.reads.troubled) && b.reads.rule != nil && b.reads.rule.Live() {
+		b.views()[1].noteMayHaveStored()
+	}
 	if interrupted {
-		if b.reads.rule != nil && b.reads.rule.Live() {
-			b.views()[1].noteCutOff()
-		}
 		b.Attempted(true)
 		b.AttemptedRemoval()
 		b.cutOff = true

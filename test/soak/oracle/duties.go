@@ -88,8 +88,8 @@ func (b *Balancer) noteFindings(views [2]view) {
 	}
 }
 
-// noteCutOff keeps the weights that a pass which was cut off may have stored as the route's own.
-func (v view) noteCutOff() {
+// noteMayHaveStored keeps the weights that a pass which was cut off, or had a read fail, may have stored as the route's own.
+func (v view) noteMayHaveStored() {
 	if v.noteDue(); slices.ContainsFunc(sides, v.mayPause) {
 		v.adopted = append(v.adopted, v.Rule)
 	}
