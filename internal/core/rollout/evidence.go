@@ -39,7 +39,7 @@ func (m *machine) takeEvidence() {
 // noteExposure notes when the new side first has traffic. The instances that it has then are the ones judged.
 func (m *machine) noteExposure() {
 	r, consul := m.Release, m.facts.Consul
-	roster := *consul.Rosters.Of(r.To)
+	roster := m.worthKnowing(r.To)
 	stillOpen := r.ExposedAt.IsZero() || len(r.Judged) == 0
 	if r.Version == "" && stillOpen && consul.Known() && len(roster) > 0 && !m.instancesSwapped() {
 		r.Judged = roster

@@ -50,3 +50,10 @@ func TestARetagIsAPromotion(t *testing.T) {
 		{"and the next canary is a new release", "blue:; pass; wait 2m; next v3: new", "versions: v2 v3; release: shifting 1"},
 	})
 }
+
+// Rule 12.
+func TestAReleaseJudgesRetaggedInstancesThatGotItsFirstTraffic(t *testing.T) {
+	sketch.Pass(t, "route steps=20!,60; blue: ok ok; green: ok ok; pass; wait 1m; consul is down; $ start; pass; consul is up; retag g1 g2; pass; $ approve; pass", []sketch.Row{
+		{"so those that come after them inherit no approval", "green: gone gone; next: new new; pass; healthy; after 10m; after 10m", "weight: 20"},
+	})
+}
