@@ -67,10 +67,11 @@ type pastRule struct {
 	ours  bool
 }
 
-// knownWrite is a write to the rule, or with a group the removal of a target.
+// knownWrite is a write to the rule, or with a group the removal of a target, unless it joined.
 type knownWrite struct {
 	at             time.Time
 	group, address string
+	joined         bool
 }
 
 // reads are the latest answers that the running pass has had.
@@ -198,8 +199,12 @@ func (b *Balancer) ShownGroup(name string, shown Targets, age time.Duration) {
 	}
 	shown = maps.Clone(shown)
 	for _, w := range b.known {
-		if w.group == name && b.o.now().Sub(w.at) < age {
+		switch {
+		case w.group != name || b.o.now().Sub(w.at) >= age:
+		case !w.joined:
 			delete(shown, w.address)
+		case shown[w.address] == "":
+			shown[w.address] = Initial
 		}
 	}
 	b.reads.groups[name] = shown
@@ -346,7 +351,7 @@ func (b *Balancer) Wrote(before Picture, w Write) {
 		}
 		was, is := before.Groups[name].Targets, after.Groups[name].Targets
 		if added := is.without(was); len(added) > 0 {
-			b.added(views, name, added)
+			b.added(views, name, added, w.Acknowledged)
 		}
 		if gone := was.without(is); len(gone) > 0 {
 			b.removed(views, name, gone, w.Acknowledged)

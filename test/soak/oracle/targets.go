@@ -3,12 +3,15 @@ package oracle
 import "slices"
 
 // added judges the registration of targets in a group.
-func (b *Balancer) added(views [2]view, name string, addresses []string) {
+func (b *Balancer) added(views [2]view, name string, addresses []string, acknowledged bool) {
 	o, side := b.o, views[0].Groups[name].Side
 	if o.suspended && !slices.ContainsFunc(o.accounts, func(a account) bool { return a.goingBack }) {
 		o.Found.add(0, "%v joined %s on a suspended route", addresses, name)
 	}
 	for _, address := range addresses {
+		if acknowledged {
+			b.known = append(b.known, knownWrite{at: o.now(), group: name, address: address, joined: true})
+		}
 		i := o.instances[address]
 		switch remembered := !b.Weighted() && o.blind(); {
 		case !i.eligible() && !remembered:
@@ -95,7 +98,7 @@ func (b *Balancer) removed(views [2]view, name string, gone []string, acknowledg
 	}
 	if acknowledged {
 		for _, address := range gone {
-			b.known = append(b.known, knownWrite{o.now(), name, address})
+			b.known = append(b.known, knownWrite{at: o.now(), group: name, address: address})
 		}
 		defer func() {
 			for _, address := range gone {
