@@ -186,7 +186,7 @@ func (o *Oracle) situation() situation {
 		for _, v := range b.views() {
 			for _, side := range sides {
 				s.ailing[side] = s.ailing[side] || !v.sound(side)
-				if v.dead(side) && (v.fit(side.Other()) || !v.Weighted()) {
+				if v.mayBeDead(side) && (v.fit(side.Other()) || !v.Weighted()) {
 					s.dead = append(s.dead, deadSide{v, side})
 				}
 				s.retreated[side] = s.retreated[side] || v.retreated(side)

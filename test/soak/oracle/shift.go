@@ -145,7 +145,7 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 		return restore, nil // a failover has moved the stored weight for good
 	case a.fellTo[v.index] == side && (v.lagging() || v.edited() && v.healthy(side.Other()) == 0):
 		return failover, nil // it can be repeated where a read may lag, or a hand has gone back to the side that is down
-	case !v.dead(side.Other()):
+	case !v.mayBeDead(side.Other()):
 		return why, found
 	}
 	return failover, v.checkFailover(a, side)

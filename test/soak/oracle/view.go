@@ -83,6 +83,14 @@ func (v view) couldServe(side Side) bool {
 
 func (v view) dead(side Side) bool { return v.healthy(side) == 0 || v.o.deserted(side) }
 
+// mayBeDead is dead, or promised to a waiting version that has no eligible instance.
+func (v view) mayBeDead(side Side) bool {
+	o := v.o
+	return v.dead(side) || o.contested[side] && !o.blind() && slices.ContainsFunc(o.waiting(), func(version string) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(o.instances)), func(i instance) bool { return i.Pool == version && i.eligible() })
+	})
+}
+
 // sound reports whether nothing at all is wrong with a side.
 func (v view) sound(side Side) bool {
 	working := v.working(side)
