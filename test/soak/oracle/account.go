@@ -243,12 +243,16 @@ func (o *Oracle) setWeight(a account, weight int) []account {
 		a.aborted = ""
 	}
 	next := a.settled().store(weight)
-	if noWayBack := a.stranded || a.goingBack && o.mayBeReplaced(a.base); !noWayBack {
+	if !o.mayHaveNoWayBack(a) {
 		return []account{next}
 	}
 	other := next
 	other.base, other.aborted = next.base.Other(), ""
 	return []account{next, other}
+}
+
+func (o *Oracle) mayHaveNoWayBack(a account) bool {
+	return a.stranded || a.goingBack && (o.mayBeReplaced(a.base) || o.retagging)
 }
 
 // settled puts the last promotion in the past, so that an abort no longer undoes it.

@@ -31,7 +31,7 @@ func (o *Oracle) checkRest(a account) (found Breaches) {
 // MayNotConverge reports whether the route may rest failed over on one load balancer, or with no way back.
 func (o *Oracle) MayNotConverge() bool {
 	return slices.ContainsFunc(o.accounts, func(a account) bool {
-		return len(o.balancers) > 1 && a.stored != unset && a.fellTo != [2]Side{} || a.goingBack && (o.mayBeReplaced(a.base) || o.retagging) || a.stranded
+		return len(o.balancers) > 1 && a.stored != unset && a.fellTo != [2]Side{} || o.mayHaveNoWayBack(a)
 	})
 }
 
