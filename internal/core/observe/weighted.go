@@ -148,7 +148,8 @@ func (r *reader) hasLeftovers(name lb.Side) bool {
 	if g == nil || !g.Fed {
 		return false
 	}
-	if side.Sent || g.Known && g.Confirmed && g.Count.Strangers == 0 {
+	// A newcomer's raise waits until a read shows them gone. An abort goes by the removal having been accepted.
+	if side.Sent || g.Known && g.Count.Strangers == 0 && (g.Confirmed || r.Lineup.Newcomer != name) {
 		*seen = version
 		return false
 	}

@@ -153,3 +153,11 @@ func TestWithoutWeightsAnAbortLandsOnlyOnceTargetsOfNeitherSideAreOut(t *testing
 		{"and then they are gone", "pass; blue: ok ok", "notified: rolled_back"},
 	})
 }
+
+func TestAnAbortDoesNotWaitToReadBackThatALaterVersionHasLeftItsSide(t *testing.T) {
+	const promoted = "route by_version steps=100; blue v1: ok ok; green v2: ok ok; $ start; pass; after 10m; after 10m; next v3: new; pass; wait 1m"
+	sketch.Round(t, promoted, []sketch.Row{
+		{"once the removal has been accepted", "blue v1: ok ok; $ abort; look; wrote deregister blue n1", "writes: urgent shift blue=100 green=0"},
+		{"one that may have failed is not enough", "blue v1: ok ok; $ abort; look; sent deregister blue n1", "notices: not_fit stale_read version_waiting"},
+	})
+}
