@@ -21,6 +21,7 @@ type storedRelease struct {
 	Steps      []route.Step   `json:"steps"`
 	Step       int            `json:"step,omitempty"`
 	Paused     bool           `json:"paused,omitempty"`
+	Unshown    string         `json:"unshown,omitempty"`
 	Approved   bool           `json:"approved,omitempty"`
 	ApprovedAt time.Time      `json:"approved_at,omitzero"`
 	Skipping   bool           `json:"skipping,omitempty"`
@@ -76,7 +77,7 @@ func storeRelease(r *rollout.Release) *storedRelease {
 	}
 	return &storedRelease{
 		Number: r.Number, Phase: r.Phase, By: r.By, To: r.To, Version: r.Version, OldVersion: r.OldVersion, Judged: storedRoster(r.Judged),
-		Steps: r.Steps, Step: r.Step, Paused: r.Paused, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
+		Steps: r.Steps, Step: r.Step, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
 		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
 		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, FrozenAt: r.FrozenAt,
 		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading)},
@@ -89,7 +90,7 @@ func (s *storedRelease) load() *rollout.Release {
 	}
 	return &rollout.Release{
 		Number: s.Number, Phase: s.Phase, By: s.By, To: s.To, Version: s.Version, OldVersion: s.OldVersion, Judged: catalog.Roster(s.Judged),
-		Steps: s.Steps, Step: s.Step, Paused: s.Paused, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
+		Steps: s.Steps, Step: s.Step, Paused: s.Paused, Unshown: s.Unshown, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
 		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
 		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, FrozenAt: s.FrozenAt,
 		Checks: each(s.Checks, storedResult.load), Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load)},

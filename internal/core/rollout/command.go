@@ -173,9 +173,9 @@ func (m *machine) steer(cmd Command) error {
 	}
 	switch cmd.Action {
 	case Pause:
-		r.Paused = true
+		r.Paused, r.Unshown = true, ""
 	case Resume:
-		r.Paused, r.Reason = false, ""
+		r.Paused, r.Reason, r.Unshown = false, "", ""
 	case Promote:
 		r.Paused, r.Reason, r.Skipping, r.Forced = false, "", true, r.Forced || cmd.Force
 		if r.Begun() && r.Phase != Draining {

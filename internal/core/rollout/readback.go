@@ -92,6 +92,9 @@ func (m *machine) readBack(b *observe.Balancer) {
 	if b.View == nil || !b.Confirmed {
 		return
 	}
+	if m.showsRaiseAtLast(b) {
+		m.goOn(b)
+	}
 	given, due := m.Balancers[b.Key].Weight, m.percentOn(b)
 	switch {
 	case b.At(due):
@@ -99,15 +102,15 @@ func (m *machine) readBack(b *observe.Balancer) {
 	case b.Weighted() && b.Weight != nil && (b.Ours || given == nil):
 		m.accept(b, *b.Weight, "canarysync")
 	case given == nil:
-	case m.raiseWasUndone(b):
-		m.pauseAt(b)
+	case m.raiseIsMissing(b):
+		m.pauseForRaise(b)
 	case b.At(*given):
 		m.accept(b, *given, "canarysync")
 	case m.showsEarlierAbort(b):
 		m.accept(b, m.Serving().Share(100), "abort")
 	case m.Suspended:
 	case m.movedBack(b):
-		m.pauseAt(b)
+		m.pauseForEdit(b)
 	case !b.Weighted():
 	case b.Weight == nil:
 		m.update(b, func(d *Balancer) { d.Drift = "the rule was missing or sent no traffic" })
@@ -168,33 +171,4 @@ func (m *machine) followWeight(before *int, now int) {
 			m.retire(version, Previous)
 		}
 	}
-}
-
-// movedBack reports whether someone has moved a release's traffic toward the old side. That may be an
-// operator, or an abort of ours that could not be stored, so it is never undone (rule 10).
-func (m *machine) movedBack(b *observe.Balancer) bool {
-	r := m.Release
-	if !r.Begun() || m.wanted().Cause != ByRelease || b.Weight == nil {
-		return false
-	}
-	return b.Side(r.From()).Sent && b.Share(r.To) < m.givenShare(b, r.To)
-}
-
-// raiseWasUndone is movedBack for a raise of this step that landed, and was gone before any read showed it.
-func (m *machine) raiseWasUndone(b *observe.Balancer) bool {
-	r, undone := m.Release, b.Undone
-	if m.wanted().Cause != ByRelease || !r.Begun() || r.Paused || m.Suspended || m.Balancers[b.Key].Failover != nil {
-		return false
-	}
-	return undone != nil && !undone.At.Before(r.StepAt) && b.Weight != nil && b.Share(r.To) < min(r.To.Share(undone.Weight), r.Steps[r.Step].Weight)
-}
-
-func (m *machine) pauseAt(b *observe.Balancer) {
-	r, percent := m.Release, *b.Weight
-	if !b.Weighted() {
-		percent = r.From().Share(100)
-	}
-	m.update(b, func(d *Balancer) { d.Weight, d.Drift, d.Failover = &percent, "", nil })
-	r.Paused, r.Reason = true, fmt.Sprintf("the share of %s was lowered to %d%% on %s outside the release", m.Name(r.To), r.To.Share(percent), b.Label)
-	m.tellRelease(event.Stepped, "canarysync", "is paused: %s", r.Reason).NextStep = m.command("rollout abort") + " or " + m.command("rollout resume")
 }

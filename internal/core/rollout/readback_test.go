@@ -60,6 +60,8 @@ func TestAnAbortThatIsSupersededBeforeItIsReadBackStillCounts(t *testing.T) {
 func TestARaiseThatIsUndoneBeforeItIsReadBackPausesARelease(t *testing.T) {
 	sketch.Pass(t, "route steps=50,100; blue: ok ok; green: ok ok; pass; wait 1m; consul is down; $ start; pass; consul is up; wait 1s", []sketch.Row{
 		{"all the way", "wrote shift blue=50 green=50; wait 1m", "weight: 0; release: shifting 1 paused"},
+		{"until a read shows it after all", "wrote shift blue=50 green=50; after 1m; live 50", "writes: none; weight: 50; release: holding 1; says: now shows the raise"},
+		{"unless the operator has paused it too", "wrote shift blue=50 green=50; after 1m; $ pause; live 50", "release: shifting 1 paused"},
 		{"or part of it", "wrote shift blue=50 green=50; live 10; wait 1m", "weight: 10; release: shifting 1 paused"},
 		{"not while the route is the operator's to edit", "wrote shift blue=50 green=50; $ suspend; wait 1m; pass; live 50; $ unsuspend", "weight: 50; release: holding 1"},
 		{"a write that may never have landed is made again", "sent shift blue=50 green=50; wait 1m", "weight: 50; release: holding 1"},

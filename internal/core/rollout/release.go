@@ -41,6 +41,8 @@ type Release struct {
 	// Step indexes Steps.
 	Step   int
 	Paused bool
+	// Unshown is a load balancer's key, while the release is paused because no read of it has shown a raise.
+	Unshown string
 	// Approved is about the current step, and ApprovedAt about the last approval of any.
 	Approved   bool
 	ApprovedAt time.Time
@@ -146,7 +148,7 @@ func (m *machine) enterPhase(phase Phase) {
 // enterStep begins a step. A failover outlasts it, so the weight is set without ending those.
 func (m *machine) enterStep(step int) {
 	r := m.Release
-	r.Step, r.StepAt, r.HeldAt, r.Approved = step, m.now, time.Time{}, false
+	r.Step, r.StepAt, r.HeldAt, r.Approved, r.Unshown = step, m.now, time.Time{}, false, ""
 	m.enterPhase(Shifting)
 	m.Stored = &Stored{Percent: r.To.Share(r.Steps[step].Weight), By: fmt.Sprintf("%s, step %d", r.Name(), step+1), Cause: ByRelease}
 }
