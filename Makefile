@@ -29,7 +29,7 @@ tools: ## Put the programs that tests need, and PATH lacks, into .tools
 	@scripts/install-tools.sh
 
 test: ## Run every test, and say which programs are missing
-	@scripts/install-tools.sh consul moto sam rie prometheus alertmanager || echo "Tests that need these are skipped."
+	@scripts/install-tools.sh consul nomad moto sam rie prometheus alertmanager || echo "Tests that need these are skipped."
 	go test -timeout 45m $(TESTFLAGS) ./...
 
 lint: ## Run go vet and golangci-lint

@@ -14,6 +14,7 @@ linter=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 have() {
   case $1 in
     consul) consul version ;;
+    nomad) nomad version ;;
     moto) [ -x "$tools/conda/bin/moto_server" ] || moto_server --help ;;
     sam) python3 -c 'import cfnlint, samtranslator' ;;
     rie) command -v aws-lambda-rie ;; # It would start serving, whatever its flags.
@@ -27,6 +28,7 @@ have() {
 advice() {
   case $1 in
     consul) echo "install Consul from HashiCorp, or micromamba so that this script can" ;;
+    nomad) echo "install Nomad from HashiCorp, or micromamba so that this script can" ;;
     moto) echo "pip install 'moto[server]', or install micromamba so that this script can" ;;
     sam) echo "pip install cfn-lint aws-sam-translator, or install micromamba so that this script can" ;;
     rie) echo "go install $rie (it runs on Linux)" ;;
@@ -61,6 +63,7 @@ from_go() { GOBIN=$tools/bin go install "$1"; }
 get() {
   case $1 in
     consul) from_conda consul ;;
+    nomad) from_conda nomad ;;
     moto) from_conda python=3.12 'moto=5.1' flask flask-cors jsonpath-ng ;;
     sam) from_conda python=3.12 'cfn-lint=1.47' aws-sam-translator ;;
     rie) from_go "$rie" ;;
@@ -70,7 +73,7 @@ get() {
   esac
 }
 
-[ $# -gt 0 ] || set -- consul moto sam rie prometheus alertmanager golangci-lint
+[ $# -gt 0 ] || set -- consul nomad moto sam rie prometheus alertmanager golangci-lint
 missing=()
 for tool in "$@"; do
   have "$tool" && continue
