@@ -582,6 +582,9 @@ Resources:
                 Action: [cloudwatch:DescribeAlarms, cloudwatch:GetMetricData]
                 Resource: "*"
               - Effect: Allow
+                Action: aps:QueryMetrics
+                Resource: !Sub arn:${AWS::Partition}:aps:*:${AWS::AccountId}:workspace/*
+              - Effect: Allow
                 Action: events:PutEvents
                 Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBusName}
               - !If

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"canarysync/internal/clock"
@@ -44,13 +46,27 @@ func traffic(samples map[string]sample, w http.ResponseWriter, r *http.Request) 
 		http.Error(w, fmt.Sprintf("route is web, checkout or mqtt, and seconds is at most %d", maxSeconds), http.StatusBadRequest)
 		return
 	}
+	// Requests go side by side, so that one which hangs holds up no other.
 	var got app.Result
+	var mu sync.Mutex
+	var requests sync.WaitGroup
+	start := func(each int) {
+		for range perSecond {
+			requests.Go(func() {
+				result := send(each)
+				mu.Lock()
+				defer mu.Unlock()
+				got.Add(result)
+			})
+		}
+	}
 	if seconds == 0 {
-		got = send(200)
+		start(200 / perSecond)
 	}
 	for ; seconds > 0 && (clock.Real{}).Sleep(r.Context(), time.Second) == nil; seconds-- {
-		got.Add(send(perSecond))
+		start(1)
 	}
+	requests.Wait()
 	for _, version := range slices.Sorted(maps.Keys(got.Versions)) {
 		fmt.Fprintf(w, "%s %.1f%%, ", version, got.Percent(version))
 	}
@@ -63,14 +79,16 @@ func addInstance(s *sandbox.Sandbox, samples map[string]sample, w http.ResponseW
 		http.Error(w, "errors is the share of answers that fail, from 0 to 1", http.StatusBadRequest)
 		return
 	}
-	service := r.FormValue("service")
-	i, err := s.AddInstance(samples[service].like(sandbox.InstanceSpec{Service: service, Version: r.FormValue("version"), Tags: r.Form["tag"]}))
+	service, behavior := r.FormValue("service"), app.Behavior(strings.ToLower(r.FormValue("behavior")))
+	spec := samples[service].like(sandbox.InstanceSpec{Service: service, Version: r.FormValue("version"), Tags: r.Form["tag"], Behavior: behavior, ErrorShare: share})
+	if behavior != "" && (spec.TCP || !slices.Contains(app.Behaviors, behavior)) {
+		http.Error(w, "behavior is hang, 404, empty or reset, and only for a service that speaks HTTP", http.StatusBadRequest)
+		return
+	}
+	i, err := s.AddInstance(spec)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
-	}
-	if i.App != nil {
-		i.App.SetErrorShare(share)
 	}
 	fmt.Fprintln(w, i.ID, i.Version, i.Target)
 }

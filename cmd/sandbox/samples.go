@@ -30,7 +30,7 @@ routes:
     rollout:
       auto: true
       steps: [{weight: 25, hold: 1m}, {weight: 100, hold: 1m}]
-      checks: [{type: error_rate, max_percent: 5}]
+      checks: [{type: http, body_contains: checkout}, {type: error_rate, max_percent: 5}]
 `
 	taggedRoutes = `version: 1
 routes:

@@ -37,6 +37,7 @@ Then try:
 
   curl $CONTROL/instances                            # list the instances
   curl $CONTROL/instances -d version=v3              # add one; -d errors=0.5 makes it a bad one
+  curl $CONTROL/instances -d behavior=hang           # or 404, empty or reset; it passes its health check
   curl $CONTROL/instances/%[5]s -X DELETE            # take one out of Consul
   curl $CONTROL/instances/%[5]s/crash -X POST        # or crash it
   tail -f $SANDBOX/functions.log
@@ -45,7 +46,7 @@ A judged release, which takes about eight minutes:
 
   canarysync apply -f $SANDBOX/release.yaml --wait
   curl "$CONTROL/traffic?route=checkout&seconds=900" &
-  curl $CONTROL/instances -d service=checkout -d version=v2
+  curl $CONTROL/instances -d service=checkout -d version=v2   # with -d behavior=empty, it gets no request
   canarysync status checkout --watch
 
 Other load balancers (-d tag=green adds an instance to green):
@@ -62,7 +63,7 @@ Ctrl-C stops everything.
 `
 
 func upCommand() *cobra.Command {
-	opts := sandbox.Options{Sim: elbsim.Options{Delay: 2 * time.Second, Initial: 2 * time.Second, HealthLag: 2 * time.Second, MetricLag: 10 * time.Second}}
+	opts := sandbox.Options{Sim: elbsim.Options{Delay: 2 * time.Second, Initial: 2 * time.Second, HealthLag: 2 * time.Second, MetricLag: 10 * time.Second, IdleTimeout: 2 * time.Second}}
 	var slow bool
 	cmd := &cobra.Command{
 		Use: "up", Short: "Run the whole stack until Ctrl-C", Args: cobra.NoArgs,

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"canarysync/internal/app/checks"
-	"canarysync/internal/app/probe"
+	"canarysync/internal/app/checkup"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/lambda/wire"
 	"canarysync/internal/lambda/work"
@@ -17,7 +17,9 @@ import (
 	"canarysync/internal/provider/clouds"
 	"canarysync/internal/provider/consul"
 	"canarysync/internal/provider/metrics"
+	"canarysync/internal/provider/nomad"
 	"canarysync/internal/provider/notify"
+	"canarysync/internal/provider/probe"
 )
 
 func main() {
@@ -28,14 +30,14 @@ func main() {
 		Address: wire.Need("CONSUL_HTTP_ADDR"), Secrets: cache,
 		TokenSecret: os.Getenv("CANARYSYNC_CONSUL_TOKEN_SECRET"), TLSSecret: os.Getenv("CANARYSYNC_CONSUL_TLS_SECRET"),
 	}
-	reconciler := &reconcile.Reconciler{
-		Consul: catalog, Clouds: clouds.New(f.AWS), Clock: c.Clock,
-		Checks: checks.New(metrics.NewCloudWatch(f.AWS), metrics.NewPrometheus(web, cache)),
-	}
+	deployments := nomad.Client{Secrets: cache}
+	checker := &checks.Checker{Prober: probe.Prober{Secrets: cache}, Nomad: deployments}
+	checker.CloudWatch, checker.Meters = metrics.Readers(f.AWS, nil, cache)
+	reconciler := &reconcile.Reconciler{Consul: catalog, Clouds: clouds.New(f.AWS), Clock: c.Clock, Checks: checker, Nomad: deployments}
 	lambda.Start(work.Handler{
-		Worker: &reconcile.Worker{Reconciler: reconciler, Records: c.Records, Work: c.Work, Inbox: c.Inbox, Stack: f.Stack},
-		Sender: notify.New(f.AWS, wire.Need("CANARYSYNC_EVENT_BUS"), web, cache, c.Clock),
-		Prober: probe.Prober{Records: c.Records, Consul: catalog, Secrets: cache, Checks: reconciler.Checks, Clock: c.Clock},
-		Log:    f.Log, Metrics: os.Stdout,
+		Worker:   &reconcile.Worker{Reconciler: reconciler, Records: c.Records, Work: c.Work, Inbox: c.Inbox, Stack: f.Stack},
+		Sender:   notify.New(f.AWS, wire.Need("CANARYSYNC_EVENT_BUS"), web, cache, c.Clock),
+		Examiner: checkup.Examiner{Records: c.Records, Consul: catalog, Secrets: cache, Reconciler: reconciler, Stack: f.Stack, Clock: c.Clock},
+		Log:      f.Log, Metrics: os.Stdout,
 	}.Handle)
 }

@@ -88,6 +88,16 @@ func TestDoctorPassesAHealthyStackAndWakesNoRoute(t *testing.T) {
 	assert.Empty(t, findings(t, w.run(0, "doctor", "--json"), doctor.Warn))
 }
 
+func TestDoctorTriesEachCheckOnTheServingSide(t *testing.T) {
+	w, _, _ := released(t, "green_weight: 10")
+	w.redefine("rollout: {steps: [{weight: 50}], checks: [{type: http}, {type: http, name: cart, body_contains: cart}, " +
+		"{type: cloudwatch, namespace: Shop, metric: Errors, statistic: Sum, max: 5}]}")
+	o := w.run(0, "doctor", "--json")
+	assert.Contains(t, findings(t, o, doctor.OK), "check http: the function reaches the serving side")
+	assert.Regexp(t, `check cart: the function reaches the serving side, but .*without "cart"`, findings(t, o, doctor.Warn))
+	assert.Contains(t, findings(t, o, doctor.Warn), "check cloudwatch: it can be read, but has no value")
+}
+
 func TestDoctorGivesEachFailureItsRemedy(t *testing.T) {
 	for name, c := range map[string]struct {
 		fault func(*world)
@@ -112,6 +122,10 @@ func TestDoctorGivesEachFailureItsRemedy(t *testing.T) {
 		"missing alarm": {func(w *world) {
 			w.redefine("rollout: {steps: [{weight: 50}], checks: [{type: alarm, names: [nope]}]}")
 		}, `^check alarm: .*nope`},
+		"targets out of reach": {func(w *world) {
+			w.ProbeThrough(elbsim.Network{Sim: elbsim.New(w.Clock, elbsim.Options{})})
+			w.redefine("rollout: {steps: [{weight: 50}], checks: [{type: http}]}")
+		}, `^check http: no release would pass it now: .*2 of 2 targets failed.*security group`},
 		"unknown datacenter": {func(w *world) { w.redefine("consul: {service: web, datacenters: [dc9]}") }, `^last pass: .*dc9`},
 		"no room for a rule": {func(w *world) { w.fillRules(99) }, `^quotas .*100 of 100.*Service Quotas$`},
 	} {

@@ -147,7 +147,7 @@ func (a *app) printRelease(s status.Route) {
 	}
 	for _, c := range v.Checks {
 		st := map[judge.Verdict]style{judge.Pass: green, judge.Fail: red, judge.Lacking: yellow}[c.Verdict]
-		rows = append(rows, row{st, []string{"    " + c.Check, status.Words(c.Verdict), c.Detail}})
+		rows = append(rows, row{st, []string{"    " + c.Label(), status.Words(c.Verdict), c.Detail}})
 	}
 	a.out.table(rows)
 }

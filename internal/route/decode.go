@@ -133,9 +133,17 @@ func (d *decoder) table(at place, n *yaml.Node, into reflect.Value) {
 
 func (d *decoder) object(at place, n *yaml.Node, into reflect.Value) {
 	pairs := knownPairs(at, d.pairs(at, n), into.Type())
-	if b, isBalancer := into.Addr().Interface().(*LoadBalancer); isBalancer {
-		d.balancer(at, pairs, b)
-	} else {
+	switch object := into.Addr().Interface().(type) {
+	case *LoadBalancer:
+		d.balancer(at, pairs, object)
+	case *Step:
+		// Once it is read, a weight that was left out looks like 0.
+		d.fill(at, pairs, into)
+		if _, given := d.lines[at.key("weight").path]; !given {
+			d.lines[at.key("weight").path] = n.Line
+			d.refuse(at.key("weight"), "is required; add the new side's percent, 1 to 100, or 0 in a first step")
+		}
+	default:
 		d.fill(at, pairs, into)
 	}
 }

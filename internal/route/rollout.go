@@ -8,7 +8,20 @@ type Rollout struct {
 	Deadline *Duration `json:"deadline,omitempty"`
 	Checks   []Check   `json:"checks,omitempty"`
 	Auto     bool      `json:"auto,omitempty"`
+	Nomad    *Nomad    `json:"nomad,omitempty"`
 }
+
+// Nomad names the job whose deployments a route's releases promote or fail.
+type Nomad struct {
+	Address     string `json:"address"`
+	Job         string `json:"job"`
+	Namespace   string `json:"namespace,omitempty"`
+	TokenSecret string `json:"token_secret,omitempty"`
+	TLSSecret   string `json:"tls_secret,omitempty"`
+}
+
+// StartsUnasked reports whether a release starts when something new appears. Nomad's canaries wait for one.
+func (r Rollout) StartsUnasked() bool { return r.Auto || r.Nomad != nil }
 
 // Patience is the longest that a step waits for health, for evidence or for approval.
 func (r Rollout) Patience() time.Duration { return Or(r.Deadline, Duration(time.Hour)).Std() }
@@ -19,41 +32,6 @@ type Step struct {
 	Hold    Duration `json:"hold,omitempty"`
 	Approve bool     `json:"approve,omitempty"`
 }
-
-// The check types.
-const (
-	CheckErrorRate  = "error_rate"
-	CheckLatency    = "latency"
-	CheckAlarm      = "alarm"
-	CheckPrometheus = "prometheus"
-)
-
-// TargetHealthCheck names the check that every release has. No other check may take the name.
-const TargetHealthCheck = "target_health"
-
-// Check judges the new side. Which keys apply depends on Type.
-type Check struct {
-	Type string `json:"type"`
-	Name string `json:"name,omitempty"`
-
-	// error_rate: the ceiling, and how many times the old side's rate is tolerated (default 1).
-	MaxPercent *float64 `json:"max_percent,omitempty"`
-	MaxRatio   *float64 `json:"max_ratio,omitempty"`
-	// latency: 99 unless given.
-	Percentile *float64 `json:"percentile,omitempty"`
-	// alarm
-	Names []string `json:"names,omitempty"`
-	// prometheus
-	URL         string `json:"url,omitempty"`
-	Query       string `json:"query,omitempty"`
-	TokenSecret string `json:"token_secret,omitempty"`
-	// latency (in seconds) and prometheus
-	Max *Bound `json:"max,omitempty"`
-	Min *Bound `json:"min,omitempty"`
-}
-
-// Bound is a check's limit. The file may write it as a duration (500ms), which is kept in seconds.
-type Bound float64
 
 // The notification types.
 const (

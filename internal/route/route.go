@@ -61,8 +61,14 @@ func (r Route) Secrets() []string {
 	for _, n := range r.Notify {
 		ids = append(ids, n.URLSecret, n.SigningSecret)
 	}
-	for _, c := range Or(r.Rollout, Rollout{}).Checks {
-		ids = append(ids, c.TokenSecret)
+	rollout := Or(r.Rollout, Rollout{})
+	for _, c := range rollout.Checks {
+		for _, s := range c.secrets() {
+			ids = append(ids, s.id)
+		}
+	}
+	if n := rollout.Nomad; n != nil {
+		ids = append(ids, n.TokenSecret, n.TLSSecret)
 	}
 	slices.Sort(ids)
 	return slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" })

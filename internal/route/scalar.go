@@ -76,7 +76,16 @@ var spellings = map[string]func(string) string{
 	"type":         strings.ToLower,
 	"service_kind": strings.ToLower,
 	"datacenters":  strings.ToLower,
+	"mode":         strings.ToLower,
+	"method":       strings.ToUpper,
+	"scheme":       strings.ToLower,
+	"site":         strings.ToLower,
+	"status":       withoutSpaces,
+	"statistic":    spellStatistic,
 	"address": func(s string) string {
+		if strings.Contains(s, "://") {
+			return s // Nomad's
+		}
 		if form, key, ok := strings.Cut(s, ":"); ok {
 			return strings.ToLower(strings.TrimSpace(form)) + ":" + strings.TrimSpace(key)
 		}

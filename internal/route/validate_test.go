@@ -173,7 +173,28 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{fed, checks("type: latency, max: 1s"), alb + "|" + nlb}, "type", "type nlb does not have"},
 		{scenario{"", checks("type: error_rate"), canary + ", protocol_version: GRPC"}, "type", "HTTP 200"},
 		{scenario{"", checks("type: error_rate, max_percent: 0"), canary}, "max_percent", "above 0"},
-		{scenario{"", checks("type: error_rate, max: 1"), canary}, "max", "of type latency or prometheus"},
+		{scenario{"", checks("type: error_rate, max: 1"), canary}, "max", "of type latency, prometheus, cloudwatch or datadog"},
+		{scenario{"", "rollout: {steps: [{weight: 0}, {weight: 0}]}", canary}, "steps[1].weight", "1 to 100"},
+		{scenario{"", checks("type: http, mode: warn"), canary}, "mode", "gate, guard or observe"},
+		{scenario{"", checks("type: http, failures: 0"), canary}, "failures", "1 to 100"},
+		{scenario{"", checks("type: http, path: '@evil.example.com/'"), canary}, "path", "starts with /"},
+		{scenario{"", checks("type: http, path: '/a b'"), canary}, "path", "percent-encoded"},
+		{scenario{"", checks("type: http, status: 2xx"), canary}, "status", "as in 200-299"},
+		{scenario{"", checks("type: http, status: 299-200"), canary}, "status", "as in 200-299"},
+		{scenario{"", checks("type: http, timeout: 1m"), canary}, "timeout", "up to 5s"},
+		{scenario{"", checks("type: http, method: HEAD, body_contains: ok"), canary}, "body_contains", "could never pass"},
+		{scenario{"", checks("type: http, headers: {Host: a}"), canary}, "Host", "the key host"},
+		{scenario{"", checks(`type: http, headers: {A: "b\r\nC: d"}`), canary}, "headers.A", "one line"},
+		{scenario{"", checks("type: http"), canary + ", target_type: instance"}, "type", "use target_type ip"},
+		{scenario{"", checks("type: webhook"), canary}, "url", "exactly one"},
+		{scenario{"", checks("type: prometheus, url: 'http://p', query: up, min: 1, sigv4: true, token_secret: a"), canary}, "checks[0]", "more than one way"},
+		{scenario{"", checks("type: cloudwatch, namespace: Shop, metric: Errors, max: 1"), canary}, "statistic", "is required"},
+		{scenario{"", checks("type: cloudwatch, namespace: Shop, metric: Errors, statistic: Total, max: 1"), canary}, "statistic", "Sum, Average"},
+		{scenario{"", checks("type: cloudwatch, expression: x, namespace: Shop, max: 1"), canary}, "namespace", "belongs to a metric"},
+		{scenario{"", checks("type: cloudwatch, namespace: S, metric: E, statistic: Sum, dimensions: {V: '{{version}}'}, max: 1"), canary}, "dimensions", "version_meta"},
+		{scenario{"", checks("type: datadog, query: q, api_key_secret: a, app_key_secret: b, site: example.com, max: 1"), canary}, "site", "datadoghq.eu"},
+		{scenario{"", "rollout: {" + steps + ", nomad: {address: 'http://n', job: web}}", canary}, "nomad", "selectors must choose both sides"},
+		{scenario{fed, "rollout: {" + steps + ", nomad: {address: 'n:4646', job: web}}", alb}, "address", "http or https"},
 		{scenario{"", checks("type: latency, max: NaN"), canary}, "max", "neither a number nor a duration"},
 		{scenario{"", checks("type: error_rate, name: target_health"), canary}, "name", "built-in check"},
 		{scenario{"", checks("type: alarm"), canary}, "names", "is required"},
@@ -245,4 +266,13 @@ func TestValidateChecksARouteBuiltInGo(t *testing.T) {
 
 	r.Rollout, r.GreenWeight = nil, new(101)
 	assert.EqualError(t, route.Validate(r), "route web: green_weight: 101 is out of range; use 0 to 100")
+}
+
+func TestACheckAsPeopleTypeItIsTheSameAsAPlainOne(t *testing.T) {
+	for typed, plain := range map[string]string{
+		`type: HTTP, method: post, scheme: HTTPS, status: "200 - 204, 302", mode: Guard, failures: "2"`: `type: http, method: POST, scheme: https, status: "200-204,302", mode: guard, failures: 2`,
+		`type: cloudwatch, namespace: S, metric: E, statistic: samplecount, max: "5"`:                   `type: cloudwatch, namespace: S, metric: E, statistic: SampleCount, max: 5`,
+	} {
+		assert.Equal(t, mustParse(t, scenario{"", checks(plain), canary}.file()).Routes, mustParse(t, scenario{"", checks(typed), canary}.file()).Routes)
+	}
 }

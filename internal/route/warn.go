@@ -1,6 +1,10 @@
 package route
 
-import "slices"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // longLatency is the latency limit, in seconds, from which a bare number more likely meant milliseconds.
 const longLatency = 10
@@ -20,13 +24,21 @@ func (d *decoder) warnings(f File) Problems {
 }
 
 func (d *decoder) warnOfRollout(at place, r Route) {
+	const unguarded = "so a version that passes its health check is promoted even if it fails every request"
 	if len(r.Rollout.Checks) == 0 {
-		at.fail("has no checks, so a version that passes its health check is promoted even if it fails every request; add %s", aFittingCheck(r))
+		at.fail("has no checks, %s; add %s", unguarded, aFittingCheck(r))
+	} else if !slices.ContainsFunc(r.Rollout.Checks, func(c Check) bool { return c.Mode != ModeObserve }) {
+		at.fail("has only checks that observe, %s; make one a gate or a guard", unguarded)
 	}
 	for i, c := range r.Rollout.Checks {
 		limit := at.key("checks").item(i).key("max")
 		if c.Type == CheckLatency && d.unitless[limit.path] && *c.Max >= longLatency {
 			limit.fail("%[1]v means %[1]v seconds; write %[1]vms for milliseconds, or %[1]vs if seconds are meant", *c.Max)
+		}
+		for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
+			if strings.EqualFold(name, "Authorization") {
+				at.key("checks").item(i).key("headers").entry(name).fail("is stored in the clear with the route; if it is a secret, use token_secret")
+			}
 		}
 	}
 }
@@ -36,9 +48,9 @@ func aFittingCheck(r Route) string {
 	checkEvidence(place{report: &refused}, Check{Type: CheckErrorRate}, r.LoadBalancers)
 	switch {
 	case len(refused.problems) == 0:
-		return "one, such as checks: [{type: error_rate}]"
+		return "one, such as checks: [{type: http, path: /}, {type: error_rate}]"
 	case slices.ContainsFunc(r.LoadBalancers, LoadBalancer.OnAWS):
-		return "a prometheus or alarm check"
+		return "an http, prometheus or alarm check"
 	}
-	return "a prometheus check"
+	return "an http or prometheus check"
 }

@@ -311,9 +311,9 @@ func TestAnOIDCActionSurvivesEveryStepAndAnAbort(t *testing.T) {
 
 func TestMissingEvidenceNeverAdvancesAndAbortsAtTheDeadline(t *testing.T) {
 	for name, c := range map[string]struct{ check, reason string }{
-		"query errors":   {"{type: error_rate, max_percent: 5}", "error_rate"},
-		"missing alarm":  {"{type: alarm, names: [nothing]}", "nothing"},
-		"little traffic": {"{type: error_rate, max_percent: 0.1}", "rollout promote"},
+		"query errors":   {"{type: error_rate, max_percent: 5}", "the evidence did not come within the deadline of 10m: error_rate"},
+		"missing alarm":  {"{type: alarm, names: [nothing]}", `green did not get 25% within the deadline of 10m: alb/edge: check alarm: there is no alarm "nothing"`},
+		"little traffic": {"{type: error_rate, max_percent: 0.1}", "the evidence did not come within the deadline of 10m: error_rate: too little traffic"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := canary(t, "rollout: {"+threeSteps+", checks: ["+c.check+"]}")
@@ -327,7 +327,6 @@ func TestMissingEvidenceNeverAdvancesAndAbortsAtTheDeadline(t *testing.T) {
 			w.do(rollout.Start)
 			w.reach(1, rollout.RolledBack)
 			require.Equal(t, 0, w.release().Step)
-			require.Contains(t, w.release().Reason, "the evidence did not come")
 			require.Contains(t, w.release().Reason, c.reason)
 		})
 	}

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/testkit/app"
@@ -367,11 +369,22 @@ func TestASlowCallDoesNotTurnAnOldReadIntoAHandEdit(t *testing.T) {
 	})
 }
 
+// firesWithTraffic is an alarm that fires the moment green has traffic.
+type firesWithTraffic struct {
+	checks.CloudWatch
+	w *service
+}
+
+func (f firesWithTraffic) Alarms(ctx context.Context, place checks.Place, names []string) ([]checks.Alarm, error) {
+	f.w.setAlarm(f.w.greenShare() > 0)
+	return f.CloudWatch.Alarms(ctx, place, names)
+}
+
 func TestAnAbortIsWrittenThoughThePassBeganWithTheSameWrite(t *testing.T) {
 	scene(t, shape{kind: unfedBlue, rollout: true}, func(t *testing.T, w *service) {
 		w.settleDown()
 		w.sendAllByHand(green)
-		w.setAlarm(true)
+		w.Checker.CloudWatch = firesWithTraffic{w.Checker.CloudWatch, w}
 		require.NoError(t, w.do(rollout.Start))
 		w.step()
 		assert.NotEmpty(t, w.History(event.Aborted))
@@ -394,17 +407,14 @@ func TestAShiftThatWasNeverSentLeavesNothingUnconfirmed(t *testing.T) {
 }
 
 func TestAnAbortThatCannotBeStoredAfterARaiseThatWasNeverReadBack(t *testing.T) {
-	for name, c := range map[string]struct {
-		raise  weather
-		shifts int
-	}{
-		"is not undone":                          {weather{lag: 5 * time.Second}, 1},
-		"comes again if the raise left no trace": {weather{killAfter: "ModifyRule"}, 3},
+	for name, raise := range map[string]weather{
+		"is not undone": {lag: 5 * time.Second},
+		"nor if the raise left no trace, while the alarm fires": {killAfter: "ModifyRule"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scene(t, shape{kind: unfedBlue, rollout: true}, func(t *testing.T, w *service) {
 				w.settleDown()
-				w.expect(c.raise)
+				w.expect(raise)
 				require.NoError(t, w.do(rollout.Start))
 				w.step()
 				require.Equal(t, 20, w.greenShare())
@@ -419,7 +429,7 @@ func TestAnAbortThatCannotBeStoredAfterARaiseThatWasNeverReadBack(t *testing.T) 
 					require.True(t, rig.Deliver(t.Context(), w.Work, w.invoke))
 				}
 				w.run(time.Minute)
-				assert.Len(t, w.AWS.Writes(), c.shifts)
+				assert.Len(t, w.AWS.Writes(), 1)
 				assert.Zero(t, w.greenShare())
 			})
 		})

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"canarysync/internal/core/judge"
 )
 
 // alarms judges alarms given by name or ARN, with one read for each region and account.
-func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) judge.Result {
+func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) judge.AlarmStates {
 	byPlace := map[Place][]int{}
 	names := make([]string, len(given))
 	for i, reference := range given {
@@ -19,6 +20,7 @@ func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) 
 		byPlace[place] = append(byPlace[place], i)
 	}
 	parts := make([]judge.Result, len(given))
+	var unread atomic.Bool
 	var wait sync.WaitGroup
 	for place, indexes := range byPlace {
 		wait.Go(func() {
@@ -27,27 +29,31 @@ func (c *Checker) alarms(ctx context.Context, given []string, sources []Source) 
 				wanted = append(wanted, names[i])
 			}
 			slices.Sort(wanted)
-			found, err := c.cloudWatch.Alarms(ctx, place, slices.Compact(wanted))
+			found, err := c.CloudWatch.Alarms(ctx, place, slices.Compact(wanted))
 			for _, i := range indexes {
-				parts[i] = judgeAlarm(given[i], found, err)
+				var read bool
+				if parts[i], read = judgeAlarm(given[i], found, err); !read {
+					unread.Store(true)
+				}
 			}
 		})
 	}
 	wait.Wait()
-	return judge.Worst(slices.CompactFunc(parts, func(a, b judge.Result) bool { return a.Detail == b.Detail }))
+	parts = slices.CompactFunc(parts, func(a, b judge.Result) bool { return a.Detail == b.Detail })
+	return judge.AlarmStates{Result: judge.Worst(parts), Unread: unread.Load()}
 }
 
 // judgeAlarm matches an ARN in full, so that a namesake in the wrong account cannot answer for it.
-func judgeAlarm(reference string, found []Alarm, err error) judge.Result {
+func judgeAlarm(reference string, found []Alarm, err error) (result judge.Result, read bool) {
 	for _, alarm := range found {
 		if reference == alarm.Name || reference == alarm.ARN {
-			return judge.Alarm(reference, alarm.State, alarm.Reason)
+			return judge.Alarm(reference, alarm.State, alarm.Reason), true
 		}
 	}
 	if err != nil {
-		return judge.Unread(err)
+		return judge.Unread(err), false
 	}
-	return judge.Alarm(reference, "", "")
+	return judge.Alarm(reference, "", ""), false
 }
 
 // locate says where to ask for an alarm, and by what name. A name is looked up beside the first AWS

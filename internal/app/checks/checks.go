@@ -4,89 +4,76 @@ package checks
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
-	"time"
 
 	"canarysync/internal/core/judge"
-	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
-// Source is one load balancer. Outputs holds load_balancer_arn, target_group_arn (green's) and
-// blue_target_group_arn; without them the load balancer counts as unreadable.
-type Source struct {
-	LoadBalancer route.LoadBalancer
-	Outputs      map[string]string
-}
-
-// Request is a release as it stands.
-type Request struct {
-	Checks []route.Check
-	// Sources are all of the route's load balancers, in the file's order.
-	Sources                    []Source
-	New                        lb.Side
-	Route, Version, OldVersion string
-	// Since is when the new side first had traffic in this release, and zero before that.
-	Since time.Time
-	// OldSince is when the old side first had traffic in its own release, and zero if it had none.
-	OldSince time.Time
-	// Hold is when every load balancer had the current step's weight, and zero before that.
-	Hold time.Time
-	Now  time.Time
-}
-
-// Checker evaluates checks. It keeps nothing between calls.
+// Checker evaluates checks. It keeps nothing between calls, and calls its readers concurrently.
 type Checker struct {
-	cloudWatch CloudWatch
-	prometheus Prometheus
+	CloudWatch CloudWatch
+	// Meters are by type of check.
+	Meters map[string]Meter
+	Prober Prober
+	Nomad  Deployments
 }
 
-// New returns a Checker that reads from these.
-func New(cloudWatch CloudWatch, prometheus Prometheus) *Checker {
-	return &Checker{cloudWatch: cloudWatch, prometheus: prometheus}
-}
-
-// Evaluate returns the ledger to pass next time and one result for each check, in order. What cannot
-// be read lacks evidence. Traffic is read once for each minute that closes, and alarms and queries on
-// every call; all are read side by side, so the call takes as long as the slowest.
+// Evaluate returns the ledger to pass next time and one result for each check, in order, and then Nomad's.
+// What cannot be read lacks evidence. All that is due is read side by side, so the call takes as long as the slowest.
 func (c *Checker) Evaluate(ctx context.Context, req Request, ledger judge.Ledger) (judge.Ledger, []judge.Result) {
-	results := make([]judge.Result, len(req.Checks))
-	var ofTraffic []int
+	results, tallies := make([]judge.Result, len(req.Checks)), make([]judge.Tally, len(req.Checks))
+	next := judge.Ledger{Deployment: ledger.Deployment}
 	var wait sync.WaitGroup
+	wait.Go(func() { next.Readings = c.traffic(ctx, req, ledger, results) })
 	for i, check := range req.Checks {
-		switch check.Type {
-		case route.CheckErrorRate, route.CheckLatency:
-			ofTraffic = append(ofTraffic, i)
-		case route.CheckAlarm:
-			wait.Go(func() { results[i] = c.alarms(ctx, check.Names, req.Sources) })
-		case route.CheckPrometheus:
-			wait.Go(func() { results[i] = c.query(ctx, check, req) })
-		default:
-			results[i] = judge.Unread(fmt.Errorf("this version does not know the check type %q; upgrade the stack", check.Type))
+		if !isOfTraffic(check) {
+			wait.Go(func() { tallies[i], results[i] = c.one(ctx, check, req, ledger.Tally(digest(check))) })
 		}
 	}
-	var trafficChecks []route.Check
-	for _, i := range ofTraffic {
-		trafficChecks = append(trafficChecks, req.Checks[i])
-	}
-	next, judged := c.traffic(ctx, trafficChecks, req, ledger)
-	for j, i := range ofTraffic {
-		results[i] = judged[j]
+	var ofNomad []judge.Result
+	if req.Nomad != nil {
+		wait.Go(func() { next.Deployment, ofNomad = c.deployment(ctx, req, ledger.Deployment) })
 	}
 	wait.Wait()
-	name(results, req.Checks)
-	return next, results
+	label(results, req.Checks)
+	next.Tallies = slices.DeleteFunc(tallies, func(t judge.Tally) bool { return t.ReadAt.IsZero() })
+	return next, append(results, ofNomad...)
 }
 
-// name calls each result after its check, numbering the later ones that would share a name.
-func name(results []judge.Result, checks []route.Check) {
+func (c *Checker) one(ctx context.Context, check route.Check, req Request, tally judge.Tally) (judge.Tally, judge.Result) {
+	stage := req.stage(check)
+	switch meter := c.Meters[check.Type]; {
+	case check.Type == route.CheckHTTP:
+		return c.probe(ctx, check, req, stage, tally)
+	case check.Type == route.CheckAlarm:
+		return c.alarms(ctx, check.Names, req.Sources).Judge(tally, stage)
+	case meter != nil:
+		return measure(ctx, meter, check, req, stage, tally)
+	}
+	return tally, judge.Unread(fmt.Errorf("this version does not know the check type %q; upgrade the stack", check.Type))
+}
+
+// label gives each result its check's mode and name, numbering the later ones that would share a name.
+func label(results []judge.Result, checks []route.Check) {
 	uses := map[string]int{}
 	for i, check := range checks {
-		label := cmp.Or(check.Name, check.Type)
-		if uses[label]++; uses[label] > 1 {
-			label = fmt.Sprintf("%s #%d", label, uses[label])
+		name := cmp.Or(check.Name, check.Type)
+		if uses[name]++; uses[name] > 1 {
+			name = fmt.Sprintf("%s #%d", name, uses[name])
 		}
-		results[i].Check = label
+		results[i].Check, results[i].Mode = name, check.Mode
+		results[i].Bars = results[i].Bars && check.Screens()
 	}
+}
+
+// digest keeps what was read for one question from answering another.
+func digest(question ...any) string {
+	text, _ := json.Marshal(question) // checks, texts and times always encode
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:8])
 }

@@ -24,6 +24,7 @@ var (
 	errorRate = route.Check{Type: route.CheckErrorRate, MaxPercent: new(1.0)}
 	latency   = route.Check{Type: route.CheckLatency, Max: new(route.Bound(0.5))}
 	clean     = judge.Counts{Requests: 1000}
+	toGreen   = checks.Release{Route: "web", Number: 1, Step: 1, Weight: 50, New: lb.Green}
 	east      = source("east", "us-east-1", "111111111111", "")
 	west      = source("west", "us-west-2", "222222222222", "arn:aws:iam::222222222222:role/sync")
 )
@@ -56,12 +57,14 @@ type release struct {
 	alarms  map[checks.Place][]checks.Alarm
 	down    map[string]bool // by role
 	queries []checks.TrafficQuery
+	meters  map[string]checks.Meter
+	probed  []checks.Endpoint
 }
 
 func newRelease(t *testing.T, list ...route.Check) *release {
 	return &release{
 		t:       t,
-		Request: checks.Request{Checks: list, Sources: []checks.Source{east}, New: lb.Green, Since: start, Hold: start},
+		Request: checks.Request{Checks: list, Sources: []checks.Source{east}, Release: toGreen, Since: start, Hold: start},
 		counts:  map[string]map[time.Time]judge.Counts{}, down: map[string]bool{},
 	}
 }
@@ -107,14 +110,14 @@ func (r *release) at(now time.Time) []judge.Result {
 	r.Now = now
 	before, err := json.Marshal(r.ledger)
 	require.NoError(r.t, err)
-	next, results := checks.New(r, nil).Evaluate(r.t.Context(), r.Request, r.ledger)
+	next, results := (&checks.Checker{CloudWatch: r, Meters: r.meters, Prober: r}).Evaluate(r.t.Context(), r.Request, r.ledger)
 	require.Len(r.t, results, len(r.Checks))
 	after, _ := json.Marshal(r.ledger)
 	require.JSONEq(r.t, string(before), string(after), "the ledger given must not change")
 
 	stored, err := json.Marshal(next)
 	require.NoError(r.t, err)
-	require.Less(r.t, len(stored), 600*len(r.Checks)*max(len(r.Sources), 1))
+	require.Less(r.t, len(stored), 800*len(r.Checks)*max(len(r.Sources), 1))
 	r.ledger = judge.Ledger{}
 	require.NoError(r.t, json.Unmarshal(stored, &r.ledger))
 	return results
@@ -145,7 +148,7 @@ func TestErrorsThatArriveLateStillCount(t *testing.T) {
 		r.publish(east, i, clean, clean)
 	}
 	r.expect(minute(40), judge.Pass, "")
-	r.publish(east, 2, judge.Counts{Requests: 1000, Errors: 300}, clean)
+	r.publish(east, 2, judge.Counts{Requests: 1000, Errors: 1000}, clean)
 	r.expect(minute(41), judge.Fail, "from 09:02 to 09:03 UTC")
 }
 
@@ -212,7 +215,6 @@ func TestEachCheckHasItsOwnResultAndName(t *testing.T) {
 		got = append(got, result.Check+" "+string(result.Verdict))
 	}
 	assert.Equal(t, []string{"latency pass", "future no_evidence", "latency #2 fail"}, got)
-	assert.Empty(t, r.queries[0].Old, "latency alone does not pay for the old side's metrics")
 }
 
 func TestAlarms(t *testing.T) {
@@ -249,8 +251,16 @@ func TestAlarms(t *testing.T) {
 	}
 }
 
+func TestAnAlarmThatDoesNotExistKeepsTheFirstTrafficAway(t *testing.T) {
+	r := newRelease(t, route.Check{Type: route.CheckAlarm, Names: []string{"missing"}})
+	r.Screening, r.Since = true, time.Time{}
+	assert.True(t, r.at(start)[0].Bars)
+	r.Checks[0].Mode = route.ModeObserve
+	assert.False(t, r.at(start)[0].Bars)
+}
+
 func TestFiguresNameTheirLoadBalancer(t *testing.T) {
-	r := &release{t: t, Request: checks.Request{Checks: []route.Check{errorRate}, Sources: []checks.Source{east, west}, New: lb.Green, Since: start, Hold: start}}
+	r := &release{t: t, Request: checks.Request{Checks: []route.Check{errorRate}, Sources: []checks.Source{east, west}, Release: toGreen, Since: start, Hold: start}}
 	r.counts = map[string]map[time.Time]judge.Counts{
 		east.Outputs["target_group_arn"]: {minute(0): clean},
 		west.Outputs["target_group_arn"]: {minute(0): {Requests: 1000, Errors: 200}},

@@ -12,7 +12,6 @@ import (
 	"canarysync/internal/app/checks"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
-	"canarysync/internal/core/lb"
 	"canarysync/internal/provider/metrics"
 	"canarysync/internal/route"
 	"canarysync/internal/testkit/app"
@@ -47,7 +46,8 @@ func newSite(t *testing.T, metricLag time.Duration) *site {
 
 	server := httptest.NewServer(elbsim.Mux{elbsim.New(s.clock, elbsim.Options{}), s.Sim})
 	t.Cleanup(server.Close)
-	checker := checks.New(metrics.NewCloudWatch(tools.AWSConfig(server.URL, "test")), nil)
+	var checker checks.Checker
+	checker.CloudWatch, checker.Meters = metrics.Readers(tools.AWSConfig(server.URL, "test"), nil, nil)
 	source := checks.Source{
 		LoadBalancer: route.LoadBalancer{Type: route.TypeALB, Settings: route.ALB{
 			AWSCommon:   route.AWSCommon{RoleARN: "arn:aws:iam::222222222222:role/sync"},
@@ -58,7 +58,7 @@ func newSite(t *testing.T, metricLag time.Duration) *site {
 	var ledger judge.Ledger
 	s.evaluate = func(list ...route.Check) (results []judge.Result) {
 		ledger, results = checker.Evaluate(t.Context(), checks.Request{
-			Checks: list, Sources: []checks.Source{source}, New: lb.Green, Since: start, Hold: start, Now: s.clock.Now(),
+			Checks: list, Sources: []checks.Source{source}, Release: toGreen, Since: start, Hold: start, Now: s.clock.Now(),
 		}, ledger)
 		return results
 	}
@@ -80,7 +80,11 @@ func TestForwardedTrafficIsJudged(t *testing.T) {
 		detail  string
 	}{
 		"a good version":      {func(*site) {}, judge.Pass, "0 errors in 500 requests"},
-		"one that gives 500s": {func(s *site) { s.version2.SetErrorShare(0.1) }, judge.Fail, "50 errors in 500 requests"},
+		"one that gives 500s": {func(s *site) { s.version2.SetErrorShare(1) }, judge.Fail, "500 errors in 500 requests"},
+		"one that gives some": {func(s *site) { s.version2.SetErrorShare(0.1) }, judge.Lacking, "50 errors in 500 requests"},
+		"one that hangs":      {func(s *site) { s.version2.SetBehavior(app.Hang) }, judge.Fail, "500 never answered"},
+		"one that resets":     {func(s *site) { s.version2.SetBehavior(app.Reset) }, judge.Fail, "500 never answered"},
+		"one that gives 404s": {func(s *site) { s.version2.SetBehavior(app.NotFound) }, judge.Fail, "4xx to 500 of 500 requests"},
 		"one that crashed":    {func(s *site) { s.SetUp(greenTarget, false) }, judge.Fail, "500 errors in 500 requests"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,18 +99,18 @@ func TestForwardedTrafficIsJudged(t *testing.T) {
 
 func TestMetricsLaterThanTheWindowAreWaitedFor(t *testing.T) {
 	s := newSite(t, 4*time.Minute)
-	s.version2.SetErrorShare(0.1)
+	s.version2.SetErrorShare(1)
 	s.send(200)
 	s.clock.Advance(3 * time.Minute)
 	expect(t, s.evaluate(errorRate)[0], judge.Lacking, "0 requests")
 	s.clock.Advance(2 * time.Minute)
-	expect(t, s.evaluate(errorRate)[0], judge.Fail, "10 errors in 100 requests")
+	expect(t, s.evaluate(errorRate)[0], judge.Fail, "100 errors in 100 requests")
 }
 
 func TestResponseTimesAreJudgedByPercentileInOneCall(t *testing.T) {
 	s := newSite(t, 0)
 	for i := range 3 {
-		s.InjectMinute(s.green, minute(i), elbsim.Counts{Requests: 600, Latencies: []time.Duration{time.Millisecond, time.Millisecond, 2 * time.Second}})
+		s.InjectMinute(s.green, minute(i), elbsim.Counts{Requests: 600, Target2XX: 600, Latencies: []time.Duration{time.Millisecond, time.Millisecond, 2 * time.Second}})
 	}
 	s.clock.Advance(5 * time.Minute)
 	median := route.Check{Type: route.CheckLatency, Percentile: new(50.0), Max: latency.Max}
@@ -119,12 +123,12 @@ func TestResponseTimesAreJudgedByPercentileInOneCall(t *testing.T) {
 
 func TestBurstsOnGreenAbortWhenBlueHasNoErrorPoints(t *testing.T) {
 	s := newSite(t, 0)
-	for i := range 4 {
-		s.InjectMinute(s.green, minute(i), elbsim.Counts{Requests: 1500, Target5XX: i % 2 * 5})
-		s.InjectMinute(s.blue, minute(i), elbsim.Counts{Requests: 4500})
+	for i := range 10 {
+		s.InjectMinute(s.green, minute(i), elbsim.Counts{Requests: 1500, Target2XX: 1500 - i%2*5, Target5XX: i % 2 * 5})
+		s.InjectMinute(s.blue, minute(i), elbsim.Counts{Requests: 4500, Target2XX: 4500})
 	}
-	s.clock.Advance(6 * time.Minute)
-	expect(t, s.evaluate(errorRate)[0], judge.Fail, "against 0 errors in 18000 requests")
+	s.clock.Advance(12 * time.Minute)
+	expect(t, s.evaluate(errorRate)[0], judge.Fail, "against 0 errors in 45000 requests")
 }
 
 func TestQueryErrorsAndEmptyResultsNeverPass(t *testing.T) {

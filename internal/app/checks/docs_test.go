@@ -16,5 +16,5 @@ func TestTheManualsRoutesFileIsValid(t *testing.T) {
 	require.NoError(t, err)
 	file, err := route.Parse("checks.md", regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1])
 	require.NoError(t, err)
-	assert.Len(t, file.Routes[0].Rollout.Checks, 4)
+	assert.Len(t, file.Routes[0].Rollout.Checks, 8)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -49,11 +50,12 @@ func runPrometheus(t *testing.T) string {
 
 func TestQueriesOnRealPrometheus(t *testing.T) {
 	url := runPrometheus(t)
-	checker := checks.New(nil, metrics.NewPrometheus(nil, nil))
+	var checker checks.Checker
+	_, checker.Meters = metrics.Readers(aws.Config{}, nil, nil)
 	ask := func(query, version string, since time.Time) judge.Result {
 		_, results := checker.Evaluate(t.Context(), checks.Request{
-			Checks: []route.Check{{Type: route.CheckPrometheus, URL: url + "/", Query: query, Max: new(route.Bound(0.01))}},
-			Route:  "web", New: lb.Green, Version: version, Since: since, Hold: since, Now: minute(1),
+			Checks:  []route.Check{{Type: route.CheckPrometheus, URL: url + "/", Query: query, Max: new(route.Bound(0.01))}},
+			Release: checks.Release{Route: "web", New: lb.Green, Version: version, Weight: 5}, Since: since, Hold: since, Now: minute(1),
 		}, judge.Ledger{})
 		return results[0]
 	}

@@ -5,9 +5,10 @@ import (
 	"time"
 
 	"canarysync/internal/core/judge"
+	"canarysync/internal/route"
 )
 
-// CloudWatch reads traffic and alarms. It is called concurrently.
+// CloudWatch reads traffic and alarms.
 type CloudWatch interface {
 	Traffic(ctx context.Context, q TrafficQuery) (Traffic, error)
 	// Alarms returns those of the named alarms that exist: with an error, those read before it.
@@ -17,7 +18,7 @@ type CloudWatch interface {
 // TrafficQuery asks for whole minutes of an Application Load Balancer's traffic.
 type TrafficQuery struct {
 	RoleARN string
-	// LoadBalancer, New and Old are ARNs. Without Old, only the new side is read.
+	// LoadBalancer, New and Old are ARNs.
 	LoadBalancer, New, Old string
 	// Percentiles are those wanted of the new side's response times.
 	Percentiles []float64
@@ -37,10 +38,43 @@ type Place struct{ Region, RoleARN string }
 // Alarm is a metric, composite or log alarm. State is OK, ALARM or INSUFFICIENT_DATA.
 type Alarm struct{ Name, ARN, State, Reason string }
 
-// Prometheus answers a query with one number. It is called concurrently.
-type Prometheus interface {
-	Value(ctx context.Context, q Query) (float64, error)
+// Meter reads a value check. No samples and no error means that there is no data.
+type Meter interface {
+	// Read returns samples, oldest first.
+	Read(ctx context.Context, q Question) ([]judge.Sample, error)
 }
 
-// Query is an instant query for the server at URL. TokenSecret, if set, names its bearer token.
-type Query struct{ URL, TokenSecret, Text string }
+// Question is what a Meter is asked.
+type Question struct {
+	// Check has its placeholders filled in.
+	Check route.Check
+	// From and To are the whole minutes that are wanted, of a meter that goes by the minute.
+	From, To, Now time.Time
+	// Place is that of the route's first AWS load balancer.
+	Place   Place
+	Release Release
+	// Targets are the new side's addresses.
+	Targets, OldTargets []string
+}
+
+// RateLimited is the error of a meter that has been told to ask less often. Wait is 0 if not for how long.
+type RateLimited struct {
+	Who  string
+	Wait time.Duration
+}
+
+func (r RateLimited) Error() string { return r.Who + " answered 429 Too Many Requests" }
+
+// Prober asks targets directly.
+type Prober interface {
+	// Probe returns an answer for each target. With an error, none counts.
+	Probe(ctx context.Context, check route.Check, targets []Endpoint) ([]judge.Answer, error)
+}
+
+// Endpoint is a target as a probe asks it. Address is IP:PORT, and Host the Host header, if that differs.
+type Endpoint struct{ Scheme, Address, Host string }
+
+// Deployments reads Nomad.
+type Deployments interface {
+	Latest(ctx context.Context, job route.Nomad) (judge.Deployment, error)
+}

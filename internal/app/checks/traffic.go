@@ -2,9 +2,7 @@ package checks
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -13,11 +11,16 @@ import (
 	"canarysync/internal/route"
 )
 
-// traffic judges error_rate and latency checks on each load balancer alone, so that a busy region
-// that is well cannot hide a quiet one that is not.
-func (c *Checker) traffic(ctx context.Context, checks []route.Check, req Request, ledger judge.Ledger) (judge.Ledger, []judge.Result) {
+func isOfTraffic(check route.Check) bool {
+	return check.Type == route.CheckErrorRate || check.Type == route.CheckLatency
+}
+
+// traffic fills in the results of the error_rate and latency checks, and returns the readings to keep. Each load
+// balancer is judged alone, so that a busy region that is well cannot hide a quiet one that is not.
+func (c *Checker) traffic(ctx context.Context, req Request, ledger judge.Ledger, results []judge.Result) []judge.Reading {
+	checks := slices.DeleteFunc(slices.Clone(req.Checks), func(check route.Check) bool { return !isOfTraffic(check) })
 	if len(checks) == 0 {
-		return judge.Ledger{}, nil
+		return nil
 	}
 	readings := make([]judge.Reading, len(req.Sources))
 	verdicts := make([][]judge.Result, len(req.Sources))
@@ -27,29 +30,38 @@ func (c *Checker) traffic(ctx context.Context, checks []route.Check, req Request
 	}
 	wait.Wait()
 
-	results := make([]judge.Result, len(checks))
-	for i := range checks {
-		var parts []judge.Result
-		for s, source := range req.Sources {
-			part := verdicts[s][i]
-			part.Figures = slices.Clone(part.Figures)
-			for f := range part.Figures {
-				part.Figures[f].Source = source.LoadBalancer.Label()
-			}
-			if len(req.Sources) > 1 {
-				part.Detail = source.LoadBalancer.Label() + ": " + part.Detail
-			}
-			parts = append(parts, part)
+	n := 0
+	for i, check := range req.Checks {
+		if isOfTraffic(check) {
+			results[i] = req.stage(check).OfMinutes(overAll(req.Sources, verdicts, n))
+			n++
 		}
-		results[i] = judge.Worst(parts)
 	}
-	return judge.Ledger{Readings: slices.DeleteFunc(readings, func(r judge.Reading) bool { return r.Key == "" })}, results
+	return slices.DeleteFunc(readings, func(r judge.Reading) bool { return r.Key == "" })
+}
+
+// overAll joins the load balancers' verdicts on the nth check.
+func overAll(sources []Source, verdicts [][]judge.Result, n int) judge.Result {
+	var parts []judge.Result
+	for s, source := range sources {
+		part := verdicts[s][n]
+		part.Figures = slices.Clone(part.Figures)
+		for f := range part.Figures {
+			part.Figures[f].Source = source.LoadBalancer.Label()
+		}
+		if len(sources) > 1 {
+			part.Detail = source.LoadBalancer.Label() + ": " + part.Detail
+		}
+		parts = append(parts, part)
+	}
+	return judge.Worst(parts)
 }
 
 // judgeSource returns the reading to keep, if there is one, and each check's result.
 func (c *Checker) judgeSource(ctx context.Context, checks []route.Check, source Source, req Request, ledger judge.Ledger) (judge.Reading, []judge.Result) {
-	span, key := judge.NewSpan(req.Since, req.Hold, req.Now), readingKey(checks, source, req)
+	span := judge.NewSpan(req.Since, req.Hold, req.Now)
 	span.Old = req.OldSince
+	key := digest(checks, source.LoadBalancer.Key(), source.Outputs["target_group_arn"], source.Outputs["blue_target_group_arn"], req.New, req.Since.Unix())
 	var last judge.Reading
 	if i := slices.IndexFunc(ledger.Readings, func(r judge.Reading) bool { return r.Key == key && len(r.Results) == len(checks) }); i >= 0 {
 		last = ledger.Readings[i]
@@ -66,7 +78,7 @@ func (c *Checker) judgeSource(ctx context.Context, checks []route.Check, source 
 	}
 	current := last.End.Equal(span.End)
 	switch {
-	case !span.Begun(), current && !span.Held():
+	case !span.Begun(), req.Weight == 0, current && !span.Held():
 		return without(span.Waiting())
 	case current && last.Step.Equal(span.Step):
 		return last, last.Results
@@ -77,50 +89,42 @@ func (c *Checker) judgeSource(ctx context.Context, checks []route.Check, source 
 	}
 	reading := judge.Reading{Key: key, Step: span.Step, End: span.End}
 	for _, check := range checks {
+		own := req.stage(check).Span()
+		own.Old = req.OldSince
 		if check.Type == route.CheckErrorRate {
-			reading.Results = append(reading.Results, errorRate(check).Judge(traffic.Windows, span))
+			reading.Results = append(reading.Results, errorRate(check).Judge(traffic.Windows, own))
 		} else {
 			limit := latency(check)
-			reading.Results = append(reading.Results, limit.Judge(traffic.Timings[limit.Percentile], span))
+			reading.Results = append(reading.Results, limit.Judge(traffic.Timings[limit.Percentile], traffic.Windows, own))
 		}
 	}
 	return reading, reading.Results
 }
 
-// read asks only for what the checks use, since CloudWatch charges by the metric.
 func (c *Checker) read(ctx context.Context, checks []route.Check, source Source, side lb.Side, span judge.Span) (Traffic, error) {
 	groups := map[lb.Side]string{lb.Green: source.Outputs["target_group_arn"], lb.Blue: source.Outputs["blue_target_group_arn"]}
 	q := TrafficQuery{
 		RoleARN: source.LoadBalancer.AWS().RoleARN, LoadBalancer: source.Outputs["load_balancer_arn"],
-		New: groups[side], From: span.Start, To: span.End,
+		New: groups[side], Old: groups[side.Other()], From: span.From(), To: span.End,
 	}
-	if q.LoadBalancer == "" || groups[lb.Green] == "" || groups[lb.Blue] == "" {
+	if q.LoadBalancer == "" || q.New == "" || q.Old == "" {
 		return Traffic{}, errors.New("the load balancer and its target groups have not been read; `canarysync status` says why")
 	}
 	for _, check := range checks {
-		if check.Type == route.CheckErrorRate {
-			q.Old, q.From = groups[side.Other()], span.From()
-		} else if percentile := latency(check).Percentile; !slices.Contains(q.Percentiles, percentile) {
+		if percentile := latency(check).Percentile; check.Type == route.CheckLatency && !slices.Contains(q.Percentiles, percentile) {
 			q.Percentiles = append(q.Percentiles, percentile)
 		}
 	}
-	return c.cloudWatch.Traffic(ctx, q)
+	return c.CloudWatch.Traffic(ctx, q)
 }
 
 func errorRate(check route.Check) judge.ErrorRate {
-	return judge.ErrorRate{MaxPercent: route.Or(check.MaxPercent, 1), MaxRatio: route.Or(check.MaxRatio, 1)}
+	return judge.ErrorRate{
+		MaxPercent: route.Or(check.MaxPercent, 1), MaxRatio: route.Or(check.MaxRatio, 1),
+		ClientErrors: route.Or(check.ClientErrors, true), Failures: check.FailuresInARow(),
+	}
 }
 
 func latency(check route.Check) judge.Latency {
-	return judge.Latency{Percentile: route.Or(check.Percentile, 99), Max: float64(route.Or(check.Max, 0))}
-}
-
-// readingKey keeps a reading from answering for another release, load balancer or limit.
-func readingKey(checks []route.Check, source Source, req Request) string {
-	hash := sha256.New()
-	fmt.Fprintln(hash, source.LoadBalancer.Key(), source.Outputs["target_group_arn"], source.Outputs["blue_target_group_arn"], req.New, req.Since.Unix())
-	for _, check := range checks {
-		fmt.Fprintln(hash, check.Type, errorRate(check), latency(check))
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
+	return judge.Latency{Percentile: route.Or(check.Percentile, 99), Max: float64(route.Or(check.Max, 0)), Failures: check.FailuresInARow()}
 }

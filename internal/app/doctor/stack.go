@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// probePatience allows for a cold start and for the function's own wait on a Consul that is silent.
-	probePatience = 45 * time.Second
-	probePoll     = 500 * time.Millisecond
+	// checkupPatience allows for a cold start and for the function's own wait on a Consul that is silent.
+	checkupPatience = 45 * time.Second
+	checkupPoll     = 500 * time.Millisecond
 )
 
 func (e exam) stack() {
@@ -88,37 +88,47 @@ func (e exam) deadLetters(ctx context.Context, queue, url, function string) {
 
 // consul asks the reconcile function, whose network and token are the ones that count.
 func (e exam) consul(ctx context.Context, routes []control.Route) {
-	probe := message.Probe{ID: rand.Text(), Services: services(routes)}
+	checkup := message.Checkup{ID: rand.Text(), Services: services(routes)}
 	for _, r := range routes {
 		if def := r.Intent.Route; len(def.Secrets()) > 0 || def.Rollout != nil {
-			probe.Routes = append(probe.Routes, def.Name)
+			checkup.Routes = append(checkup.Routes, def.Name)
 		}
 	}
-	if err := e.Control.Work.Send(ctx, message.Work{Probe: &probe, Cause: "doctor"}.Message()); err != nil {
+	if err := e.Control.Work.Send(ctx, message.Work{Checkup: &checkup, Cause: "doctor"}.Message()); err != nil {
 		e.note("reconcile function", Fail, "it could not be asked about Consul: %v", err)
 		return
 	}
 	for asked := e.Clock.Now(); ; {
-		answer, err := e.Control.Records.Probe(ctx, probe.ID)
+		answer, err := e.Control.Records.Checkup(ctx, checkup.ID)
 		switch {
 		case err == nil:
 			e.note("reconcile function", OK, "it answered in %s", e.since(asked))
 			for _, f := range answer.Findings {
 				e.route = f.Route
-				e.note(f.Check, map[bool]Level{true: OK, false: Fail}[f.OK], "%s", f.Detail)
+				e.note(f.Check, levelOf(f), "%s", f.Detail)
 			}
 			return
 		case !errors.Is(err, record.ErrNotFound):
 			e.note("reconcile function", Fail, "its answer could not be read: %v", err)
 			return
-		case e.since(asked) >= probePatience || e.Clock.Sleep(ctx, probePoll) != nil:
-			e.note("reconcile function", Fail, "no answer came in %s, so Consul was not checked; see its log, check that its queue trigger is enabled and, in a VPC, that it can reach DynamoDB and SQS", probePatience)
+		case e.since(asked) >= checkupPatience || e.Clock.Sleep(ctx, checkupPoll) != nil:
+			e.note("reconcile function", Fail, "no answer came in %s, so Consul was not checked; see its log, check that its queue trigger is enabled and, in a VPC, that it can reach DynamoDB and SQS", checkupPatience)
 			return
 		}
 	}
 }
 
-// services lists those that a probe can ask about: it reads in the agent's own namespace and partition.
+func levelOf(f record.Finding) Level {
+	switch {
+	case f.OK:
+		return OK
+	case f.Doubtful:
+		return Warn
+	}
+	return Fail
+}
+
+// services lists those that a checkup can ask about: it reads in the agent's own namespace and partition.
 func services(routes []control.Route) []string {
 	var names []string
 	for _, r := range routes {

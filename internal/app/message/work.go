@@ -8,7 +8,10 @@ import (
 	"canarysync/internal/core/event"
 )
 
-// Work is a message on the work queue: a wake, unless Notify or Probe is set.
+// BySchedule is the Cause of the schedule's wakes.
+const BySchedule = "schedule"
+
+// Work is a message on the work queue: a wake, unless Notify or Checkup is set.
 type Work struct {
 	Route string `json:"route,omitempty"`
 	// Sweep asks for settings and tags to be checked too.
@@ -16,9 +19,9 @@ type Work struct {
 	// Chain counts the follow-ups that led to this wake.
 	Chain int `json:"chain,omitempty"`
 	// Cause is the trigger, for the logs.
-	Cause  string        `json:"cause,omitempty"`
-	Notify *Notification `json:"notify,omitempty"`
-	Probe  *Probe        `json:"probe,omitempty"`
+	Cause   string        `json:"cause,omitempty"`
+	Notify  *Notification `json:"notify,omitempty"`
+	Checkup *Checkup      `json:"probe,omitempty"`
 	// Abort is set only on the way through the inbox.
 	Abort *Abort `json:"abort,omitempty"`
 }
@@ -36,9 +39,9 @@ type Notification struct {
 	Event       event.Event `json:"event"`
 }
 
-// Probe asks what Consul, and the secrets and alarms of some routes, look like from the reconcile
+// Checkup asks what Consul, and the secrets and checks of some routes, look like from the reconcile
 // function.
-type Probe struct {
+type Checkup struct {
 	ID       string   `json:"id"`
 	Services []string `json:"services,omitempty"`
 	Routes   []string `json:"routes,omitempty"`
@@ -52,7 +55,7 @@ func (w Work) Message() Outgoing {
 	case w.Notify != nil:
 		m.Group = "notify/" + w.Route + "/" + w.Notify.Destination
 		m.ID = w.Notify.Event.ID + "/" + w.Notify.Destination
-	case w.Probe != nil:
+	case w.Checkup != nil:
 		m.Group = "probe/"
 	}
 	return m

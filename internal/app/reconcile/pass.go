@@ -21,6 +21,7 @@ import (
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/lb"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
@@ -40,6 +41,7 @@ type Clouds interface {
 // Checks judges a release.
 type Checks interface {
 	Evaluate(ctx context.Context, req checks.Request, ledger judge.Ledger) (judge.Ledger, []judge.Result)
+	Rehearse(ctx context.Context, req checks.Request) []judge.Result
 }
 
 // Journal is a pass's line to the stored records.
@@ -54,8 +56,9 @@ type Journal interface {
 type Reconciler struct {
 	Consul Consul
 	Clouds Clouds
-	// Checks is nil where no release is run.
+	// Checks and Nomad are nil where no release is run.
 	Checks Checks
+	Nomad  Nomad
 	Clock  clock.Clock
 }
 
@@ -116,6 +119,8 @@ type pass struct {
 	// balancers has the route's own, and then those that have left it.
 	balancers []*balancer
 	evidence  rollout.Evidence
+	// notices are the pass's own, about the route as a whole.
+	notices []notice.Notice
 }
 
 // Pass reads, decides, applies and reads back, in rounds, until a round has nothing new to write. What
@@ -163,8 +168,8 @@ func (p *pass) rounds(ctx context.Context) (round, error) {
 				return current, err
 			}
 			p.apply(ctx, writes)
-		case !p.judge(ctx):
-			return current, nil
+		case !p.judge(ctx, current.facts):
+			return current, p.runErrand(ctx, current.facts)
 		}
 	}
 }

@@ -24,7 +24,7 @@ const stuckAfter = 15 * time.Minute
 // load balancer in it.
 func (p *pass) report(last round) (planned [][]lb.Op) {
 	wanted := last.desired.Wanted
-	report := record.Report{At: p.Clock.Now(), WeightFrom: wanted.By, Notices: slices.Concat(last.desired.Notices, p.departureNotices())}
+	report := record.Report{At: p.Clock.Now(), WeightFrom: wanted.By, Notices: slices.Concat(p.notices, last.desired.Notices, p.departureNotices())}
 	if p.leave == plan.Stay {
 		var events []event.Event
 		p.state.Rollout, events = p.state.Rollout.Conclude(last.facts)

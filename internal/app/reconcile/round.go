@@ -1,20 +1,14 @@
 package reconcile
 
 import (
-	"context"
 	"slices"
-	"time"
 
-	"canarysync/internal/app/checks"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/observe"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
-	"canarysync/internal/route"
 )
-
-const checksTimeout = 8 * time.Second
 
 // round is one run of the core.
 type round struct {
@@ -59,7 +53,7 @@ func (p *pass) decide() round {
 		r.plan.Balancers = make([]plan.Outcome, len(p.balancers))
 		return r
 	}
-	r.desired = next.Desired(r.facts)
+	r.desired = next.Desired(r.facts, p.evidence)
 	r.plan = plan.Make(r.facts, r.desired)
 	return r
 }
@@ -73,7 +67,7 @@ func (p *pass) input() observe.Input {
 	if p.route.Rollout != nil && (p.Checks == nil || p.job.Intent.Leave != plan.Stay) {
 		// No release starts where none can be judged, or on a route that is about to go.
 		manual := *p.route.Rollout
-		manual.Auto, in.Route.Rollout = false, &manual
+		manual.Auto, manual.Nomad, in.Route.Rollout = false, nil, &manual
 	}
 	for _, b := range p.balancers {
 		read := observe.Read{Config: b.config, View: b.view, Age: in.Now.Sub(b.readAt), Memory: b.memory, Leaving: b.leave != plan.Stay}
@@ -87,28 +81,3 @@ func (p *pass) input() observe.Input {
 }
 
 func (p *pass) owner() lb.Owner { return lb.Owner{Route: p.route.Name, Stack: p.job.Stack} }
-
-// judge runs the release's checks if they have not seen its present hold, and reports whether it did.
-func (p *pass) judge(ctx context.Context) bool {
-	state := p.state.Rollout
-	r := state.Release
-	if p.Checks == nil || !r.UnderJudgement() || state.Suspended || p.evidence.For == r.Hold() {
-		return false
-	}
-	req := checks.Request{
-		Checks: route.Or(p.route.Rollout, route.Rollout{}).Checks, New: r.To, Route: p.route.Name, Version: r.Version, OldVersion: r.OldVersion,
-		Since: r.ExposedAt, OldSince: state.Promotion.Since, Hold: r.HeldAt, Now: p.Clock.Now(),
-	}
-	for _, b := range p.balancers[:len(p.route.LoadBalancers)] {
-		source := checks.Source{LoadBalancer: b.config}
-		if b.view != nil {
-			source.Outputs = b.view.Outputs
-		}
-		req.Sources = append(req.Sources, source)
-	}
-	ctx, cancel := context.WithTimeout(ctx, checksTimeout)
-	defer cancel()
-	ledger, results := p.Checks.Evaluate(ctx, req, r.Ledger)
-	p.evidence = rollout.Evidence{For: r.Hold(), Results: results, Ledger: ledger}
-	return true
-}

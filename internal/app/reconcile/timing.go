@@ -18,6 +18,9 @@ const (
 	// account's API rate.
 	eagerFor = 5 * time.Minute
 
+	// longestChain bounds the follow-ups of a check.
+	longestChain = 30
+
 	// A route may have paceBurst passes at once, and then one every pace, so that one service's
 	// churn cannot use up the describe rate that all routes share.
 	pace      = 2 * time.Second
@@ -44,6 +47,29 @@ func paced(state record.State, now time.Time) time.Time {
 
 // followUp says whether the route should be looked at again before the schedule does, and when.
 func followUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
+	delay, due := usualFollowUp(intent, state, wake, now)
+	if wait, checkDue := checkFollowUp(state, wake, now); checkDue && (!due || wait < delay) {
+		return wait, true
+	}
+	return delay, due
+}
+
+// checkFollowUp keeps a check that is read every few seconds going. Its chain outlasts a turn of the schedule, whose
+// wake starts the next. The older chain then finds a follow-up pending, and ends.
+func checkFollowUp(state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
+	r := state.Rollout.Release
+	if !r.UnderJudgement() || state.Rollout.Suspended || r.Ledger.Next().IsZero() || wake.Chain < 0 || wake.Chain >= longestChain {
+		return 0, false
+	}
+	wait := max(wholeSeconds(r.Ledger.Next().Sub(now)), time.Second)
+	pending := state.FollowUpAt.Sub(now) > time.Second && state.FollowUpAt.Sub(now) <= wait+time.Second
+	return wait, r.Ledger.Next().After(now.Add(-sweepEvery)) && (!pending || wake.Cause == message.BySchedule && wake.Chain == 0)
+}
+
+// wholeSeconds rounds up, since SQS counts those, and a wake just before its timer would be wasted.
+func wholeSeconds(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
+
+func usualFollowUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
 	// A follow-up may come a moment early, and is then itself the pending one.
 	pending := state.FollowUpAt.After(now) && (wake.Chain == 0 || state.FollowUpAt.Sub(now) > time.Second)
 	// An abort or a failover that has yet to land does not wait for a follow-up that is far off.
@@ -77,6 +103,5 @@ func followUp(intent record.Intent, state record.State, wake message.Work, now t
 		}
 	}
 	wait := next.Sub(now)
-	// SQS counts whole seconds, and a wake just before its timer would be wasted.
-	return min((wait + time.Second - 1).Truncate(time.Second), delay), wait < sweepEvery
+	return min(wholeSeconds(wait), delay), wait < sweepEvery
 }

@@ -43,7 +43,7 @@ func open(t *testing.T, kind string, body []byte) (any, error) {
 	case "seen":
 		return records.Seen(ctx, "web")
 	case "probe":
-		return records.Probe(ctx, "web")
+		return records.Checkup(ctx, "web")
 	}
 	entries, err := records.History(ctx, "web", 1)
 	if err != nil {
@@ -65,8 +65,8 @@ func store(t *testing.T, kind string, value any) []byte {
 		require.NoError(t, records.SaveState(ctx, &v))
 	case record.Seen:
 		require.NoError(t, records.SetSeen(ctx, v.Route, v.At))
-	case record.Probe:
-		require.NoError(t, records.SetProbe(ctx, "web", v))
+	case record.Checkup:
+		require.NoError(t, records.SetCheckup(ctx, "web", v))
 	case record.Entry:
 		partition = "history#" + v.Route
 		require.NoError(t, records.AddHistory(ctx, v.Event))
@@ -148,7 +148,7 @@ func (f *filler) whole(zero any) (any, bool) {
 
 func TestEveryFieldSurvivesTheTable(t *testing.T) {
 	def := sample[record.Intent](t, "format-1/intent.json").Route
-	for i, zero := range []any{record.Intent{}, record.State{}, record.Entry{}, record.Seen{}, record.Probe{}} {
+	for i, zero := range []any{record.Intent{}, record.State{}, record.Entry{}, record.Seen{}, record.Checkup{}} {
 		// Bools that are all true could be mixed up unseen, so each also has a run to itself.
 		for only, bools := 0, 0; only <= bools; only++ {
 			f, value := filler{t: t, route: def, only: only}, reflect.New(reflect.TypeOf(zero)).Elem()

@@ -128,8 +128,8 @@ type Seen struct {
 	At    time.Time
 }
 
-// Probe is the reconcile function's view of what it depends on, asked for by `doctor`.
-type Probe struct {
+// Checkup is the reconcile function's view of what it depends on, asked for by `doctor`.
+type Checkup struct {
 	Header
 	At       time.Time
 	Findings []Finding
@@ -137,8 +137,10 @@ type Probe struct {
 
 // Finding is one check's outcome. A failure's Detail has its remedy.
 type Finding struct {
-	Route  string
-	Check  string
-	OK     bool
-	Detail string
+	Route string
+	Check string
+	OK    bool
+	// Doubtful is true for one that is neither OK nor a failure.
+	Doubtful bool
+	Detail   string
 }

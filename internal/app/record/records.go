@@ -12,17 +12,17 @@ import (
 
 // The table's partitions. Each function's role is limited to those that it needs.
 const (
-	intents = "intent"
-	states  = "state"
-	seen    = "seen"
-	probes  = "probe"
-	history = "history#"
+	intents  = "intent"
+	states   = "state"
+	seen     = "seen"
+	checkups = "probe"
+	history  = "history#"
 )
 
 // How long records that only describe the past are kept.
 const (
 	historyLife = 90 * 24 * time.Hour
-	probeLife   = time.Hour
+	checkupLife = time.Hour
 )
 
 // Table is where the records are kept.
@@ -102,14 +102,14 @@ func (r Records) SetSeen(ctx context.Context, name string, at time.Time) error {
 	return set(ctx, r.Table, Key{Partition: seen, Name: name}, storedSeen{current, name, at}, at.Add(historyLife))
 }
 
-// Probe reads a probe's answer.
-func (r Records) Probe(ctx context.Context, id string) (Probe, error) {
-	return get(ctx, r.Table, Key{Partition: probes, Name: id}, decodeProbe)
+// Checkup reads a checkup's answer.
+func (r Records) Checkup(ctx context.Context, id string) (Checkup, error) {
+	return get(ctx, r.Table, Key{Partition: checkups, Name: id}, decodeCheckup)
 }
 
-// SetProbe stores a probe's answer.
-func (r Records) SetProbe(ctx context.Context, id string, probe Probe) error {
-	return set(ctx, r.Table, Key{Partition: probes, Name: id}, storeProbe(probe), probe.At.Add(probeLife))
+// SetCheckup stores a checkup's answer.
+func (r Records) SetCheckup(ctx context.Context, id string, checkup Checkup) error {
+	return set(ctx, r.Table, Key{Partition: checkups, Name: id}, storeCheckup(checkup), checkup.At.Add(checkupLife))
 }
 
 // decoder opens the body of one kind of record, whose format is not newer than this build's.

@@ -112,27 +112,28 @@ func decodeSeen(header Header, body []byte) (Seen, error) {
 	return Seen{Header: header, Route: s.Route, At: s.At}, err
 }
 
-type storedProbe struct {
+type storedCheckup struct {
 	storedHeader
 	At       time.Time       `json:"at"`
 	Findings []storedFinding `json:"findings,omitempty"`
 }
 
 type storedFinding struct {
-	Route  string `json:"route,omitempty"`
-	Check  string `json:"check"`
-	OK     bool   `json:"ok,omitempty"`
-	Detail string `json:"detail,omitempty"`
+	Route    string `json:"route,omitempty"`
+	Check    string `json:"check"`
+	OK       bool   `json:"ok,omitempty"`
+	Doubtful bool   `json:"doubtful,omitempty"`
+	Detail   string `json:"detail,omitempty"`
 }
 
-func storeProbe(p Probe) storedProbe {
-	return storedProbe{current, p.At, each(p.Findings, func(f Finding) storedFinding { return storedFinding(f) })}
+func storeCheckup(p Checkup) storedCheckup {
+	return storedCheckup{current, p.At, each(p.Findings, func(f Finding) storedFinding { return storedFinding(f) })}
 }
 
-func decodeProbe(header Header, body []byte) (Probe, error) {
-	var s storedProbe
+func decodeCheckup(header Header, body []byte) (Checkup, error) {
+	var s storedCheckup
 	err := json.Unmarshal(body, &s)
-	return Probe{Header: header, At: s.At, Findings: each(s.Findings, func(f storedFinding) Finding { return Finding(f) })}, err
+	return Checkup{Header: header, At: s.At, Findings: each(s.Findings, func(f storedFinding) Finding { return Finding(f) })}, err
 }
 
 // each converts a list's elements.

@@ -39,7 +39,36 @@ type storedRelease struct {
 }
 
 type storedLedger struct {
-	Readings []storedReading `json:"readings,omitempty"`
+	Readings   []storedReading `json:"readings,omitempty"`
+	Tallies    []storedTally   `json:"tallies,omitempty"`
+	Deployment string          `json:"deployment,omitempty"`
+}
+
+type storedTally struct {
+	Key        string       `json:"key"`
+	ReadAt     time.Time    `json:"read_at,omitzero"`
+	Problem    string       `json:"problem,omitempty"`
+	Next       time.Time    `json:"next,omitzero"`
+	QuietUntil time.Time    `json:"quiet_until,omitzero"`
+	Last       storedSample `json:"last,omitzero"`
+	Bad        int          `json:"bad,omitempty"`
+	CountedAt  time.Time    `json:"counted_at,omitzero"`
+	Probes     storedProbes `json:"probes,omitzero"`
+}
+
+type storedSample struct {
+	At      time.Time     `json:"at,omitzero"`
+	Value   float64       `json:"value,omitempty"`
+	Verdict judge.Verdict `json:"verdict,omitempty"`
+	Detail  string        `json:"detail,omitempty"`
+}
+
+type storedProbes struct {
+	Screened  []uint32 `json:"screened,omitempty"`
+	Suspects  []uint32 `json:"suspects,omitempty"`
+	Turn      int      `json:"turn,omitempty"`
+	NewOnly   bool     `json:"new_only,omitempty"`
+	OldPassed bool     `json:"old_passed,omitempty"`
 }
 
 type storedReading struct {
@@ -54,6 +83,8 @@ type storedResult struct {
 	Verdict judge.Verdict  `json:"verdict"`
 	Detail  string         `json:"detail,omitempty"`
 	Figures []storedFigure `json:"figures,omitempty"`
+	Mode    string         `json:"mode,omitempty"`
+	Bars    bool           `json:"bars,omitempty"`
 }
 
 type storedFigure struct {
@@ -67,8 +98,10 @@ type storedFigure struct {
 }
 
 type storedCounts struct {
-	Requests float64 `json:"requests,omitempty"`
-	Errors   float64 `json:"errors,omitempty"`
+	Requests     float64 `json:"requests,omitempty"`
+	Errors       float64 `json:"errors,omitempty"`
+	ClientErrors float64 `json:"client_errors,omitempty"`
+	Unanswered   float64 `json:"unanswered,omitempty"`
 }
 
 func storeRelease(r *rollout.Release) *storedRelease {
@@ -80,7 +113,7 @@ func storeRelease(r *rollout.Release) *storedRelease {
 		Steps: r.Steps, Step: r.Step, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
 		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
 		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, FrozenAt: r.FrozenAt,
-		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading)},
+		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading), each(r.Ledger.Tallies, storeTally), r.Ledger.Deployment},
 	}
 }
 
@@ -93,7 +126,22 @@ func (s *storedRelease) load() *rollout.Release {
 		Steps: s.Steps, Step: s.Step, Paused: s.Paused, Unshown: s.Unshown, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
 		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
 		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, FrozenAt: s.FrozenAt,
-		Checks: each(s.Checks, storedResult.load), Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load)},
+		Checks: each(s.Checks, storedResult.load),
+		Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load), Tallies: each(s.Ledger.Tallies, storedTally.load), Deployment: s.Ledger.Deployment},
+	}
+}
+
+func storeTally(t judge.Tally) storedTally {
+	return storedTally{
+		Key: t.Key, ReadAt: t.ReadAt, Problem: t.Problem, Next: t.Next, QuietUntil: t.QuietUntil,
+		Last: storedSample(t.Last), Bad: t.Bad, CountedAt: t.CountedAt, Probes: storedProbes(t.Probes),
+	}
+}
+
+func (s storedTally) load() judge.Tally {
+	return judge.Tally{
+		Key: s.Key, ReadAt: s.ReadAt, Problem: s.Problem, Next: s.Next, QuietUntil: s.QuietUntil,
+		Last: judge.Sample(s.Last), Bad: s.Bad, CountedAt: s.CountedAt, Probes: judge.Probes(s.Probes),
 	}
 }
 
@@ -106,13 +154,13 @@ func (s storedReading) load() judge.Reading {
 }
 
 func storeResult(r judge.Result) storedResult {
-	return storedResult{Check: r.Check, Verdict: r.Verdict, Detail: r.Detail, Figures: each(r.Figures, func(f judge.Figure) storedFigure {
+	return storedResult{Check: r.Check, Verdict: r.Verdict, Detail: r.Detail, Mode: r.Mode, Bars: r.Bars, Figures: each(r.Figures, func(f judge.Figure) storedFigure {
 		return storedFigure{Source: f.Source, Value: f.Value, Min: f.Min, Max: f.Max, Unit: f.Unit, New: storedCounts(f.New), Old: storedCounts(f.Old)}
 	})}
 }
 
 func (s storedResult) load() judge.Result {
-	return judge.Result{Check: s.Check, Verdict: s.Verdict, Detail: s.Detail, Figures: each(s.Figures, func(f storedFigure) judge.Figure {
+	return judge.Result{Check: s.Check, Verdict: s.Verdict, Detail: s.Detail, Mode: s.Mode, Bars: s.Bars, Figures: each(s.Figures, func(f storedFigure) judge.Figure {
 		return judge.Figure{Source: f.Source, Value: f.Value, Min: f.Min, Max: f.Max, Unit: f.Unit, New: judge.Counts(f.New), Old: judge.Counts(f.Old)}
 	})}
 }

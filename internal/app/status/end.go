@@ -41,7 +41,7 @@ func running(r control.Route, now time.Time) Answer {
 	release := releaseOf(r.Intent.Route, r.State.Rollout, now)
 	waiting := []Step{release.Standing}
 	for _, c := range release.Checks {
-		text := fmt.Sprintf("check %s: %s", c.Check, Words(c.Verdict))
+		text := fmt.Sprintf("check %s: %s", c.Label(), Words(c.Verdict))
 		if c.Verdict == judge.Lacking {
 			text += ": " + c.Detail
 		}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -41,6 +42,16 @@ type CheckResult struct {
 	Check   string        `json:"check"`
 	Verdict judge.Verdict `json:"verdict"`
 	Detail  string        `json:"detail"`
+	// Mode is gate, guard or observe.
+	Mode string `json:"mode"`
+}
+
+// Label is the check's name, with its mode unless that is gate.
+func (c CheckResult) Label() string {
+	if c.Mode == route.ModeGate {
+		return c.Check
+	}
+	return c.Check + " (" + c.Mode + ")"
 }
 
 // NewSide is what to call the side that the release goes to.
@@ -55,7 +66,9 @@ func releaseOf(def route.Route, state rollout.State, now time.Time) *Release {
 		Number: r.Number, Phase: r.Phase, By: r.By, From: r.From(), To: r.To, Version: r.Version, OldVersion: r.OldVersion,
 		Step: r.Step + 1, Paused: r.Paused, Reason: r.Reason, StartedAt: r.StartedAt, Active: r.Active(),
 		Weights: each(r.Steps, func(s route.Step) int { return s.Weight }),
-		Checks:  each(r.Checks, func(c judge.Result) CheckResult { return CheckResult{c.Check, c.Verdict, c.Detail} }),
+		Checks: each(r.Checks, func(c judge.Result) CheckResult {
+			return CheckResult{c.Check, c.Verdict, c.Detail, cmp.Or(c.Mode, route.ModeGate)}
+		}),
 	}
 	switch {
 	case v.Active:
@@ -94,10 +107,12 @@ func (v *Release) standing(state rollout.State, routeName string, now time.Time)
 		return Step{at + ": waiting until it has that weight everywhere", v.Deadline}
 	case v.Phase == rollout.Approval:
 		return Step{fmt.Sprintf("%s: waiting for `canarysync rollout approve %s`", at, routeName), v.Deadline}
+	case v.Phase == rollout.Promoting:
+		return Step{at + ": waiting for Nomad to promote its canaries", v.Deadline}
 	case v.Phase == rollout.Draining:
 		return Step{Text: fmt.Sprintf("%s: draining; keep %s running until the release is promoted", at, sideName(v.From, v.OldVersion))}
 	case v.HoldEnds.After(now):
 		return Step{at + ": holding", v.HoldEnds}
 	}
-	return Step{at + ": the hold is over, and every check must pass", v.Deadline}
+	return Step{at + ": the hold is over, and every check that is a gate must pass", v.Deadline}
 }

@@ -5,110 +5,73 @@ import (
 	"slices"
 )
 
-// The tests here are likelihood ratios averaged over several alternatives. Unlike a fixed-sample
-// test, such a ratio keeps its error bound however often it is looked at. All work in logarithms,
-// and divide by the burst ratio so that a burst weighs about as much as one error would.
+// A failure rests on bets, one for each minute, that are fair if the new side is good: what they win is evidence,
+// however often it is looked at. Each minute is one bet whatever its number of errors, so that a burst of any
+// size cannot decide by itself.
 
 const (
-	// Odds at which each test decides. The ceiling's are longer because it tries every run of windows.
+	// Odds at which each test decides. The ceiling's are longer because its bet starts afresh after a loss.
 	worseOdds = 100
 	overOdds  = 1000
 	underOdds = 20
-	// maxBurst keeps an outage on the old side, which may be why there is a release, from blinding the checks.
-	maxBurst = 30
+	// mostWon bounds a minute's outcome, so that one error among a handful of requests decides nothing.
+	mostWon = 100
 )
 
 var (
-	// worseBy is how many times worse than tolerated the new side might be.
-	worseBy = [...]float64{1.5, 2, 3, 5, 10, 30}
+	// stakes are the parts of their wealth that the bettors put on each minute.
+	stakes = [...]float64{0.1, 0.3, 0.6, 0.9}
 	// hopedFor is what fraction of the ceiling the new side's rate might be.
 	hopedFor = [...]float64{0.1, 0.25, 0.5, 0.75, 0.9}
 )
 
-// burstRatio estimates the variance-to-mean ratio of the old side's errors: 1 where they are independent.
-func burstRatio(windows []Window) float64 {
-	var total Counts
-	minutes := 0.0
-	for _, w := range windows {
-		if w.Old.Requests > 0 {
-			total = total.plus(w.Old.known())
-			minutes++
-		}
+// bet is the logarithm of each bettor's wealth, which starts at 1.
+type bet [len(stakes)]float64
+
+// settle pays out one minute, whose outcome is 1 on average if the new side is good.
+func (b *bet) settle(outcome float64) {
+	for i, stake := range stakes {
+		b[i] += math.Log(1 - stake + stake*min(outcome, mostWon))
 	}
-	if minutes < 2 || total.Errors == 0 || total.Errors == total.Requests {
+}
+
+// restart lifts those who have lost back to 1, and reports whether all have.
+func (b *bet) restart() bool {
+	for i := range b {
+		b[i] = max(b[i], 0)
+	}
+	return *b == bet{}
+}
+
+func (b *bet) odds() float64 { return math.Exp(logMeanExp(b[:])) }
+
+// worse is the outcome of the bet that the new side has more of a minute's errors than its requests explain, at
+// the tolerated ratio. Trouble that hits both sides alike therefore cancels.
+func worse(w Window, ratio float64) float64 {
+	candidate, old := w.New.known(), w.Old.known()
+	errors := candidate.Errors + old.Errors
+	if candidate.Requests == 0 || old.Requests == 0 || errors == 0 {
 		return 1
 	}
-	rate, squares := total.Errors/total.Requests, 0.0
-	for _, w := range windows {
-		if old := w.Old.known(); old.Requests > 0 {
-			off := old.Errors - rate*old.Requests
-			squares += off * off / (old.Requests * rate * (1 - rate))
-		}
-	}
-	return min(max(squares/(minutes-1), 1), maxBurst)
-}
-
-// worse is the evidence that the new side's error rate is more than ratio times the old side's. It
-// asks only how each window's errors were shared out, so trouble common to both sides cancels.
-func worse(windows []Window, ratio, burst float64) float64 {
-	var sums [len(worseBy)]float64
-	for _, w := range windows {
-		candidate, old := w.New.known(), w.Old.known()
-		errors := candidate.Errors + old.Errors
-		if candidate.Requests == 0 || old.Requests == 0 || errors == 0 {
-			continue
-		}
-		// The part of the errors that would fall to the new side at the tolerated ratio.
-		due := ratio * candidate.Requests / (ratio*candidate.Requests + old.Requests)
-		for i := range worseBy {
-			sums[i] += (candidate.Errors*logWorseBy[i] - errors*math.Log(1-due+due*worseBy[i])) / burst
-		}
-	}
-	return logMeanExp(sums[:])
-}
-
-var logWorseBy = func() (logs [len(worseBy)]float64) {
-	for i, g := range worseBy {
-		logs[i] = math.Log(g)
-	}
-	return logs
-}()
-
-// over is the evidence that the new side's error rate is above the ceiling, and the run of windows
-// that shows it best. Any run counts, so that a good start cannot hide a version that breaks under a
-// later step's load, and a bad spell weighs the same when it is read late.
-func over(windows []Window, ceiling, burst float64) (evidence float64, shownBy []Window) {
-	var peaks [len(worseBy)]float64
-	best := 0.0
-	for i, g := range worseBy {
-		perRequest, sum, from := math.Log(1-ceiling+ceiling*g), 0.0, 0
-		for j, w := range windows {
-			c := w.New.known()
-			if sum += (c.Errors*logWorseBy[i] - c.Requests*perRequest) / burst; sum <= 0 {
-				sum, from = 0, j+1
-			}
-			peaks[i] = max(peaks[i], sum)
-			if sum > best {
-				best, shownBy = sum, windows[from:j+1]
-			}
-		}
-	}
-	return logMeanExp(peaks[:]), shownBy
+	due := ratio * candidate.Requests / (ratio*candidate.Requests + old.Requests)
+	return candidate.Errors / errors / due
 }
 
 // under is the evidence that the error rate behind c is below the ceiling.
-func under(c Counts, ceiling, burst float64) float64 {
+func under(c Counts, ceiling float64) float64 {
 	var sums [len(hopedFor)]float64
 	for i, part := range hopedFor {
-		sums[i] = (c.Errors*math.Log(part) + (c.Requests-c.Errors)*math.Log((1-part*ceiling)/(1-ceiling))) / burst
+		sums[i] = c.Errors*math.Log(part) + (c.Requests-c.Errors)*math.Log((1-part*ceiling)/(1-ceiling))
 	}
 	return logMeanExp(sums[:])
 }
 
 // needed is how many requests, failing at rate, show a rate below the ceiling. It is false when no
 // realistic number would.
-func needed(rate, ceiling, burst float64) (float64, bool) {
-	enough := func(n float64) bool { return under(Counts{n, n * rate}, ceiling, burst) >= math.Log(underOdds) }
+func needed(rate, ceiling float64) (float64, bool) {
+	enough := func(n float64) bool {
+		return under(Counts{Requests: n, Errors: n * rate}, ceiling) >= math.Log(underOdds)
+	}
 	low, high := 0.0, 1e12
 	if !enough(high) {
 		return 0, false
@@ -121,6 +84,19 @@ func needed(rate, ceiling, burst float64) (float64, bool) {
 		}
 	}
 	return high, true
+}
+
+// above reports whether so many of n requests are more than a share of them, at odds of 1,000 to 1 if each is
+// on its own.
+func above(count, n, share float64) bool {
+	if count <= share*n {
+		return false
+	}
+	evidence := count * math.Log(count/n/share)
+	if rest := n - count; rest > 0 {
+		evidence += rest * math.Log(rest/n/(1-share))
+	}
+	return evidence >= math.Log(overOdds)
 }
 
 func logMeanExp(logs []float64) float64 {

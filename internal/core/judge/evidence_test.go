@@ -7,35 +7,42 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestComparisonGivesTheOddsWorkedOutFromItsFormula(t *testing.T) {
-	for _, c := range []struct{ candidate, old, odds float64 }{{0, 0, 1}, {3, 0, 111.8}, {5, 45, 0.1603}, {15, 45, 72.97}, {20, 45, 9583}} {
-		windows := []Window{{New: Counts{1000, c.candidate}, Old: Counts{9000, c.old}}}
-		assert.InEpsilon(t, c.odds, math.Exp(worse(windows, 1, 1)), 0.001, "%v", c)
+func TestTheBetOnTheShareOfErrorsGivesTheOddsWorkedOutFromItsFormula(t *testing.T) {
+	for _, c := range []struct {
+		minutes              int
+		candidate, old, odds float64
+	}{{1, 0, 0, 1}, {1, 3, 0, 5.275}, {1, 300, 0, 5.275}, {1, 5, 45, 1}, {1, 0, 10, 0.525}, {3, 3, 0, 268.307}} {
+		var b bet
+		for range c.minutes {
+			b.settle(worse(Window{New: failing(1000, c.candidate), Old: failing(9000, c.old)}, 1))
+		}
+		assert.InEpsilon(t, c.odds, b.odds(), 1e-5, "%v", c)
+	}
+}
+
+func TestTheBetOnTheCeilingGivesTheOddsWorkedOutFromItsFormula(t *testing.T) {
+	for odds, rates := range map[float64][]float64{2183.916: {0, 0, 0.1, 0.1, 0.1, 0.1}, 3206.867: {1, 1}} {
+		var b bet
+		for _, rate := range rates {
+			b.settle(rate / 0.01)
+			b.restart()
+		}
+		assert.InEpsilon(t, odds, b.odds(), 1e-6)
 	}
 }
 
 func TestAWindowWithOneSideSaysNothingOfTheOther(t *testing.T) {
-	assert.Zero(t, worse([]Window{{New: Counts{1000, 900}}, {Old: Counts{1000, 900}}}, 1, 1))
-}
-
-func TestBurstRatioIsEstimatedFromTheOldSide(t *testing.T) {
-	for name, c := range map[string]struct{ burst, ratio float64 }{"independent": {1, 1}, "bursts of 5": {5, 9}} {
-		random := newTraffic(1)
-		var windows []Window
-		for range 5000 {
-			windows = append(windows, Window{New: Counts{100, 100}, Old: random.counts(6000, 0.002, c.burst)})
-		}
-		assert.InEpsilon(t, c.ratio, burstRatio(windows), 0.1, name)
-	}
+	assert.InDelta(t, 1, worse(Window{New: failing(1000, 900)}, 1), 0)
+	assert.InDelta(t, 1, worse(Window{Old: failing(1000, 900)}, 1), 0)
 }
 
 func TestNeededRequestsAreExactlyEnough(t *testing.T) {
 	for _, rate := range []float64{0, 0.002, 0.008} {
-		n, ok := needed(rate, 0.01, 1)
+		n, ok := needed(rate, 0.01)
 		assert.True(t, ok)
-		assert.GreaterOrEqual(t, under(Counts{n, n * rate}, 0.01, 1), math.Log(underOdds))
-		assert.Less(t, under(Counts{n - 1, (n - 1) * rate}, 0.01, 1), math.Log(underOdds))
+		assert.GreaterOrEqual(t, under(failing(n, n*rate), 0.01), math.Log(underOdds))
+		assert.Less(t, under(failing(n-1, (n-1)*rate), 0.01), math.Log(underOdds))
 	}
-	_, ok := needed(0.01, 0.01, 1)
+	_, ok := needed(0.01, 0.01)
 	assert.False(t, ok, "a rate at the ceiling is never under it")
 }

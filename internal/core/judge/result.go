@@ -4,6 +4,8 @@ package judge
 import (
 	"fmt"
 	"strings"
+
+	"canarysync/internal/route"
 )
 
 // Verdict is a check's outcome. A failure aborts a release, and only a pass advances it.
@@ -14,6 +16,8 @@ const (
 	Pass    Verdict = "pass"
 	Fail    Verdict = "fail"
 	Lacking Verdict = "no_evidence"
+	// Skipped is that of a check which needs traffic, at a step of 0%.
+	Skipped Verdict = "skipped"
 )
 
 // Result is one check's verdict.
@@ -24,6 +28,23 @@ type Result struct {
 	Detail string
 	// Figures are the numbers in Detail, one for each source. There is none for a source that was not read.
 	Figures []Figure
+	// Mode is the check's, and empty for a gate.
+	Mode string
+	// Bars is true where the new side must not get its first traffic yet.
+	Bars bool
+}
+
+// Aborts reports whether the result ends a release.
+func (r Result) Aborts() bool { return r.Verdict == Fail && r.Mode != route.ModeObserve }
+
+// Blocks reports whether the result keeps a release at its step.
+func (r Result) Blocks() bool {
+	return r.Verdict == Lacking && (r.Mode == "" || r.Mode == route.ModeGate)
+}
+
+func (r Result) barring() Result {
+	r.Bars = true
+	return r
 }
 
 // Worst is the verdict on a whole made of parts: any failure fails it, and it passes only when there
@@ -66,7 +87,7 @@ func stale(what string) Result {
 	return lacking("CloudWatch has no %s for the new side in the last %.0f closed minutes; check that it still gets traffic", what, fresh.Minutes())
 }
 
+// waysToRelease is the advice for a side with little traffic, and nothing that points to a fault.
 func waysToRelease(looser string) string {
-	return "If traffic stays this low, use a longer hold or deadline, a larger first step, " + looser +
-		" or other checks, or release with `canarysync rollout promote`"
+	return "If traffic stays this low, give this check `mode: guard` and add an http check, or use a longer hold or deadline, a larger first step or " + looser
 }

@@ -8,7 +8,9 @@ import (
 const (
 	// lag is how long CloudWatch is given to complete a minute.
 	lag = 2 * time.Minute
-	// history is how much of the old side's past helps to tell how bursty its errors are.
+	// MinutesCome is the longest that it takes for a moment to be in a closed minute, and for a pass to read that.
+	MinutesCome = lag + 3*time.Minute
+	// history is how much of the old side's past helps to tell what is usual for it.
 	history = time.Hour
 	// longest bounds the reading of a release that has been paused for days.
 	longest = 24 * time.Hour
@@ -40,8 +42,8 @@ func NewSpan(since, hold, now time.Time) Span {
 // nextMinute rounds up, since the minute in which a weight changed also holds what came before.
 func nextMinute(t time.Time) time.Time { return t.UTC().Add(time.Minute - 1).Truncate(time.Minute) }
 
-// From is where reading begins: before Start, for the old side's history. The errors of an earlier
-// version in the same group are no part of that, and would pass for bursts.
+// From is where reading begins: before Start, for the old side's history. The answers of an earlier
+// version in the same group are no part of that.
 func (s Span) From() time.Time {
 	from := slices.MaxFunc([]time.Time{s.Start.Add(-history), nextMinute(s.Old)}, time.Time.Compare)
 	return slices.MinFunc([]time.Time{from, s.Start}, time.Time.Compare)
@@ -59,21 +61,37 @@ func (s Span) Waiting() Result {
 		return lacking("waiting for the step's weight to be reached")
 	}
 	due := slices.MaxFunc([]time.Time{s.Start, s.Step}, time.Time.Compare).Add(time.Minute + lag)
-	return lacking("waiting for CloudWatch: the step's first whole minute is due at %s", due.Format("15:04 MST"))
+	return lacking("waiting for metrics: the step's first whole minute is due at %s", due.Format("15:04 MST"))
+}
+
+// Fresh is the latest minutes, of which a value check is read.
+func (s Span) Fresh() (from, to time.Time) {
+	return slices.MaxFunc([]time.Time{s.Start, s.End.Add(-fresh)}, time.Time.Compare), s.End
 }
 
 func (s Span) isFresh(minute time.Time) bool { return !minute.Before(s.End.Add(-fresh)) }
 
-// Counts is one side's traffic in a window. Errors includes connections that failed.
-type Counts struct{ Requests, Errors float64 }
+// Counts is one side's traffic in a window.
+type Counts struct {
+	// Errors are the 5xx answers and the connections that failed, and ClientErrors the 4xx answers.
+	Requests, Errors, ClientErrors float64
+	// Unanswered is what the answers and the failed connections leave over of Requests. It may be below 0.
+	Unanswered float64
+}
 
 func (c Counts) plus(other Counts) Counts {
-	return Counts{c.Requests + other.Requests, c.Errors + other.Errors}
+	return Counts{c.Requests + other.Requests, c.Errors + other.Errors, c.ClientErrors + other.ClientErrors, c.Unanswered + other.Unanswered}
 }
 
 // known is the part of c that is evidence. Errors are published apart from requests, and one can be
 // in the minute after its request, so a window is never taken for more than all of its requests failing.
-func (c Counts) known() Counts { return Counts{c.Requests, min(c.Errors, c.Requests)} }
+func (c Counts) known() Counts {
+	c.Errors, c.ClientErrors = min(c.Errors, c.Requests), min(c.ClientErrors, c.Requests)
+	return c
+}
+
+// rate is the share of the requests that failed.
+func (c Counts) rate() float64 { return min(c.Errors, c.Requests) / max(c.Requests, 1) }
 
 // Window is a minute of both sides' traffic. Lists of them are in order, and may have gaps.
 type Window struct {

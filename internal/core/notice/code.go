@@ -12,6 +12,7 @@ const (
 	Shadowed        Code = "shadowed"
 	NotFit          Code = "not_fit"
 	OtherBalancer   Code = "other_load_balancer"
+	Unscreened      Code = "unscreened"
 	SharedGroup     Code = "shared_group"
 	Untried         Code = "untried"
 	MassFailure     Code = "mass_failure"
@@ -31,6 +32,7 @@ const (
 	Degraded   Code = "degraded"
 	MovedBack  Code = "moved_back"
 	Retagging  Code = "retagging"
+	Nomad      Code = "nomad"
 	Latecomers Code = "instances_replaced"
 	Draining   Code = "draining"
 	WeightFrom Code = "weight_from"
@@ -62,7 +64,7 @@ const (
 var rules = map[Code]int{
 	ConsulUnknown: 1,
 	Untried:       2, Replacement: 2, Parked: 2, CuttingOver: 2, GroupReplacing: 2,
-	NotFit: 3, NoWayBack: 3,
+	NotFit: 3, Unscreened: 3, NoWayBack: 3,
 	FailedOver: 4, NoFailover: 4,
 	MinHealthy: 5, RecentlyInUse: 5,
 	MassFailure: 6,

@@ -79,6 +79,8 @@ type Side struct {
 	Capacity int
 	// Adopted is true where retagged instances have all become this side's healthy targets.
 	Adopted bool
+	// Lent counts green's canaries that are in blue's group ahead of Nomad's promotion, as Members and Healthy.
+	Lent Count
 }
 
 // OnlyLeftovers reports whether none of a side's targets is from its present occupant.

@@ -40,11 +40,13 @@ type Lineup struct {
 	Newcomer lb.Side
 	// Green is the instances last seen on the green side, by which a retag is known.
 	Green catalog.Roster
+	// Lending is true while green's instances belong in blue too, ahead of Nomad's promotion.
+	Lending bool
 }
 
 // Equal reports whether facts observed under one lineup also hold under the other.
 func (l Lineup) Equal(other Lineup) bool {
-	return l.Versions == other.Versions && l.Newcomer == other.Newcomer && slices.Equal(l.Green, other.Green)
+	return l.Versions == other.Versions && l.Newcomer == other.Newcomer && l.Lending == other.Lending && slices.Equal(l.Green, other.Green)
 }
 
 // Read is one load balancer as its adapter showed it.
@@ -88,6 +90,8 @@ type Consul struct {
 	// that are still registered.
 	Retagged  catalog.Roster
 	Promoting bool
+	// Canaries are the service IDs of green's instances, where Nomad runs them.
+	Canaries []string
 }
 
 // Known reports whether Consul's answers can be relied on.
@@ -157,6 +161,11 @@ func (o *observer) observeConsul() Consul {
 		if needsRosters {
 			*c.Rosters.Of(side) = pool.Roster()
 			*c.Versions.Of(side) = pool.Versions(r.Consul)
+		}
+	}
+	if o.hasNomad() && c.Known() {
+		for _, app := range sides.Green.Apps {
+			c.Canaries = append(c.Canaries, app.ID)
 		}
 	}
 	c.Retagged = o.Lineup.Green.Intersect(c.Rosters.Blue)

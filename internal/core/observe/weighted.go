@@ -28,6 +28,7 @@ func (r *reader) observeWeighted() {
 	r.Weight, r.Undone = r.weightOf(r.Forward), r.undoneShift()
 	r.judgeSides()
 	r.Sides.Blue.Adopted = r.adopted(r.Sides.Blue.Group)
+	r.Sides.Green.Lent = r.lent()
 }
 
 // weightOf is green's percentage under a forward action, or nil if that sends no traffic.
@@ -80,6 +81,9 @@ func (r *reader) feed(g *Group) {
 	}
 	if g.Fed && g.Side == lb.Green {
 		wanted = r.withRetagged(wanted, g)
+	}
+	if g.Fed && g.Side == lb.Blue && r.Lineup.Lending {
+		wanted = r.withCanaries(wanted, g)
 	}
 	g.fill(r.members[g.Key].members, wanted)
 }

@@ -16,7 +16,7 @@ type guard func(s *situation, proposed []write) (kept []write, held []withheld)
 // guards run in this order, each on what the ones before it kept.
 var guards = []guard{
 	notOurs, suspended, recentlyChanged, staleRead,
-	shadowed, notFit, consulUnknown, otherLoadBalancer,
+	shadowed, notFit, consulUnknown, otherLoadBalancer, unscreened,
 	sharedGroup, untried,
 	massFailure, replacement, capacity, minHealthy,
 	recentlyInUse,

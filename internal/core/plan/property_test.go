@@ -78,7 +78,7 @@ func play(seed uint64, reorder bool, do stage) (plans []plan.Plan) {
 		if !state.Lineup(in.Route).Equal(in.Lineup) {
 			continue
 		}
-		do("Desired", func() { desired = state.Desired(facts) }, state, facts)
+		do("Desired", func() { desired = state.Desired(facts, rollout.Evidence{}) }, state, facts)
 		do("Make", func() { made = plan.Make(facts, desired) }, facts, desired)
 		do("Conclude", func() { state, _ = state.Conclude(facts) }, state, facts)
 		plans = append(plans, made, left)
@@ -160,7 +160,7 @@ func firstPlan(in observe.Input, state rollout.State) plan.Outcome {
 		in.Lineup = state.Lineup(in.Route)
 		facts := observe.Observe(in)
 		if state, _ = state.Advance(facts, rollout.Evidence{}); state.Lineup(in.Route).Equal(in.Lineup) {
-			return plan.Make(facts, state.Desired(facts)).Balancers[0]
+			return plan.Make(facts, state.Desired(facts, rollout.Evidence{})).Balancers[0]
 		}
 	}
 }

@@ -230,7 +230,7 @@ func (m *machine) followAbort() {
 
 func (m *machine) landedOn(b *observe.Balancer) bool {
 	// Targets of neither side may be the aborted one's.
-	mayStillServe := b.Side(m.Abort.From).Reachable || b.ServesStrangers()
+	mayStillServe := b.Side(m.Abort.From).Reachable || b.ServesStrangers() || b.Side(m.Abort.From).Lent.Members > 0
 	if f := m.Balancers[b.Key].Failover; f != nil && f.To == m.Abort.From && !m.Suspended {
 		return false // whatever this read shows, the traffic is about to go there again
 	}
@@ -254,10 +254,12 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return fmt.Sprintf("%s holds instances of %s too; take them out of Consul, or release a fix", a.From.Other(), a.Version)
 	case len(from.UsedBy) > 0 && !neverJoined && (from.Group == nil || from.Group.Count.Members > 0):
 		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())
-	case !from.Reachable && !strangersServe:
+	case from.Lent.Members > 0 && b.WhyUnknown != "":
+		return fmt.Sprintf("its instances have joined %s for Nomad's promotion, and Consul has to be read to take them out", a.From.Other())
+	case !from.Reachable && !strangersServe && from.Lent.Members == 0:
 	case len(b.Conflicts)+len(b.View.Refusals) > 0:
 		return "nothing may be written: " + slices.Concat(b.Conflicts, b.View.Refusals)[0]
-	case (from.Sent || strangersServe) && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
+	case (from.Sent || strangersServe || from.Lent.Members > 0) && back.Obstacle != nil && back.Obstacle.Level != notice.Waiting:
 		return fmt.Sprintf("%s is not fit: %s. It takes the traffic as soon as it is", m.Name(a.From.Other()), back.Obstacle.Why)
 	}
 	return ""

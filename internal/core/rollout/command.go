@@ -178,7 +178,7 @@ func (m *machine) steer(cmd Command) error {
 		r.Paused, r.Reason, r.Unshown = false, "", ""
 	case Promote:
 		r.Paused, r.Reason, r.Skipping, r.Forced = false, "", true, r.Forced || cmd.Force
-		if r.Begun() && r.Phase != Draining {
+		if r.Begun() && r.Phase != Draining && r.Phase != Promoting {
 			m.enterStep(len(r.Steps) - 1)
 		}
 	default:

@@ -32,6 +32,8 @@ type Aim struct {
 	Untried lb.Side
 	// Evict is a side that sticky clients must leave too.
 	Evict lb.Side
+	// Screening withholds a release's first traffic.
+	Screening Screening
 	// LeastTargets is how many healthy targets a cut-over has to leave in the group (rule 11).
 	LeastTargets int
 	// HandsOff is true on a suspended route, unless an operator's abort has yet to land here.
@@ -45,9 +47,9 @@ type Aim struct {
 // Urgent reports whether the aim is an abort's or a failover's, which need only the load balancer.
 func (a Aim) Urgent() bool { return a.Cause == ByAbort || a.Cause == ByFailover }
 
-// Desired says what the load balancers should look like. The state must have taken in the same facts.
-func (s State) Desired(facts observe.Facts) Desired {
-	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts}
+// Desired says what the load balancers should look like. The state must have taken in the same facts and evidence.
+func (s State) Desired(facts observe.Facts, evidence Evidence) Desired {
+	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts, evidence: evidence}
 	d := Desired{Wanted: m.wanted(), Aims: map[string]Aim{}, Names: lb.BySide[string]{Blue: s.Name(lb.Blue), Green: s.Name(lb.Green)}, Notices: m.routeNotices()}
 	for _, b := range facts.Balancers {
 		if b.View != nil {
@@ -96,6 +98,9 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 		aim.Percent, aim.Cause, aim.By = *decided.Weight, ByRepair, "repair: "+decided.Drift
 	case aim.Cause == ByFailover:
 		aim.Cause = ByCommand // it has landed, and is now a weight like any other
+	}
+	if aim.Cause == ByRelease && m.Release.To.Share(aim.Percent) > 0 {
+		aim.Screening = m.screening()
 	}
 	aim.Evict, aim.LeastTargets = m.evicted(b, aim), m.leastTargets(b)
 	aim.HandsOff = m.Suspended && !m.abortOverridesSuspension(b)
@@ -179,7 +184,7 @@ func (m *machine) evicted(b *observe.Balancer, aim Aim) lb.Side {
 	case idle.Share(aim.Percent) > 0:
 	case m.Balancers[b.Key].Failover != nil, m.Abort != nil, r.Begun() && r.Phase == Draining:
 		return idle
-	case idle == aim.Untried && !r.Begun():
+	case idle == aim.Untried && (!r.Begun() || r.Steps[r.Step].Weight == 0):
 		return idle
 	case m.Stored != nil && m.Stored.Cause == ByFailover:
 		return idle
@@ -225,5 +230,5 @@ func (m *machine) routeNotices() (notices []notice.Notice) {
 	if name := m.AbortedInUse(m.route, m.facts.Consul.Weight); name != "" && m.Abort == nil {
 		add(notice.Warning, notice.AbortedUse, "%s was aborted, and is due traffic all the same", name)
 	}
-	return slices.Concat(notices, m.waitingNotices(), m.mixedNotices(), m.latecomerNotices())
+	return slices.Concat(notices, m.waitingNotices(), m.mixedNotices(), m.latecomerNotices(), m.nomadNotices())
 }

@@ -29,7 +29,7 @@ func (m *machine) takeEvidence() {
 	}
 	for _, result := range r.Checks {
 		i := slices.IndexFunc(before, func(b judge.Result) bool { return b.Check == result.Check })
-		if i >= 0 && before[i].Verdict != result.Verdict || i < 0 && result.Verdict != judge.Lacking {
+		if i >= 0 && before[i].Verdict != result.Verdict || i < 0 && result.Verdict != judge.Lacking && result.Verdict != judge.Skipped {
 			e := m.tell(event.Verdict, "check "+result.Check, "%s: %s is now %s", r.Name(), result.Check, result.Verdict)
 			e.Release, e.Version, e.Figures = r.Number, r.Version, []string{result.Detail}
 		}
@@ -64,9 +64,9 @@ func (m *machine) latecomerNotices() []notice.Notice {
 		"%d of the %d instances of %s joined after its first traffic, and skip the steps before that; if they run another build, use %s", late, len(now), r.To, m.command("rollout abort"))}
 }
 
-func (m *machine) firstCheck(verdict judge.Verdict) *judge.Result {
+func (m *machine) firstCheck(test func(judge.Result) bool) *judge.Result {
 	checks := m.Release.Checks
-	if i := slices.IndexFunc(checks, func(r judge.Result) bool { return r.Verdict == verdict }); i >= 0 {
+	if i := slices.IndexFunc(checks, test); i >= 0 {
 		return &checks[i]
 	}
 	return nil
@@ -75,13 +75,15 @@ func (m *machine) firstCheck(verdict judge.Verdict) *judge.Result {
 // targetHealth judges the new side's targets. A side that is not up yet lacks evidence; one that dies with
 // traffic on it has failed.
 func (m *machine) targetHealth() judge.Result {
-	to, healthy, lacking := m.Release.To, 0, m.whyNotJudged()
+	to, healthy, waiting, lacking := m.Release.To, 0, 0, m.whyNotJudged()
 	for _, b := range m.facts.Balancers {
 		switch side := b.Side(to); {
 		case b.View == nil:
 			lacking = b.Label + " could not be read"
 		case side.Dead && m.carries(b, to) && !m.facts.Consul.Promoting:
 			return judge.Result{Check: HealthCheck, Verdict: judge.Fail, Detail: fmt.Sprintf("%s is dead on %s: it has %s", m.Name(to), b.Label, targets(side.Group))}
+		case m.isReadyUnchecked(b):
+			waiting = side.Group.Count.Eligible
 		case side.Leftovers:
 			lacking = fmt.Sprintf("on %s, the group of %s still holds the targets of what was there before", b.Label, m.Name(to))
 		case !side.Group.Fit(m.facts.Limits.MinHealthy):
@@ -92,6 +94,9 @@ func (m *machine) targetHealth() judge.Result {
 	}
 	if lacking != "" {
 		return judge.Result{Check: HealthCheck, Verdict: judge.Lacking, Detail: lacking}
+	}
+	if healthy == 0 {
+		return judge.Result{Check: HealthCheck, Verdict: judge.Skipped, Detail: words.Count(waiting, "passing instance") + ", which the load balancer checks only from the next step on"}
 	}
 	figure := judge.Figure{Value: new(float64(healthy)), Min: new(float64(m.facts.Limits.MinHealthy)), Unit: judge.Targets}
 	return judge.Result{Check: HealthCheck, Verdict: judge.Pass, Detail: words.Count(healthy, "healthy target"), Figures: []judge.Figure{figure}}

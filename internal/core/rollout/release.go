@@ -20,7 +20,8 @@ const (
 	Shifting    Phase = "shifting" // waiting for every load balancer to have the step's weight
 	Holding     Phase = "holding"
 	Approval    Phase = "waiting_for_approval"
-	Draining    Phase = "draining" // past its last step; requests may still reach the old side
+	Promoting   Phase = "promoting" // past its last step; waiting for Nomad to promote the canaries
+	Draining    Phase = "draining"  // past its last step; requests may still reach the old side
 	Promoted    Phase = "promoted"
 	RollingBack Phase = "rolling_back"
 	RolledBack  Phase = "rolled_back"
@@ -66,7 +67,7 @@ type Release struct {
 }
 
 // begun lists the phases in which a release sets the weight.
-var begun = []Phase{Shifting, Holding, Approval, Draining}
+var begun = []Phase{Shifting, Holding, Approval, Promoting, Draining}
 
 // Begun reports whether the release is setting the weight.
 func (r *Release) Begun() bool { return r != nil && slices.Contains(begun, r.Phase) }
@@ -75,7 +76,7 @@ func (r *Release) Begun() bool { return r != nil && slices.Contains(begun, r.Pha
 func (r *Release) Active() bool { return r.Begun() || r != nil && r.Phase == Pending }
 
 // UnderJudgement reports whether the route's checks apply now.
-func (r *Release) UnderJudgement() bool { return r.Begun() && !r.ExposedAt.IsZero() && !r.Skipping }
+func (r *Release) UnderJudgement() bool { return r.Begun() && !r.Skipping }
 
 // From is the old side, or "" before the release has begun.
 func (r *Release) From() lb.Side {
@@ -121,17 +122,24 @@ func (r *Release) Timers(rollout route.Rollout, now time.Time) (holdEnds, deadli
 	if !r.FrozenAt.IsZero() {
 		start = start.Add(now.Sub(r.FrozenAt))
 	}
-	if r.Phase == Holding {
-		holdEnds = start.Add(r.Steps[r.Step].Hold.Std())
-		start = holdEnds
+	patience := rollout.Patience()
+	if r.Phase != Holding {
+		return holdEnds, start.Add(patience)
 	}
-	return holdEnds, start.Add(rollout.Patience())
+	if r.AtLastStep() && slices.ContainsFunc(rollout.Checks, route.Check.ByTheMinute) {
+		patience = max(patience, judge.MinutesCome)
+	}
+	holdEnds = start.Add(r.Steps[r.Step].Hold.Std())
+	return holdEnds, holdEnds.Add(patience)
 }
+
+// AtLastStep reports whether no step follows the present one.
+func (r *Release) AtLastStep() bool { return r.Step == len(r.Steps)-1 }
 
 // open makes a pending release with its own copy of the steps.
 func (m *machine) open(by string, at time.Time) {
 	steps := slices.Clone(m.rollout().Steps)
-	if len(steps) == 0 || steps[len(steps)-1].Weight < 100 {
+	if len(steps) == 0 || steps[len(steps)-1].Weight < 100 && m.rollout().Nomad == nil {
 		steps = append(steps, route.Step{Weight: 100})
 	}
 	number := 1

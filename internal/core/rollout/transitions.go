@@ -11,6 +11,7 @@ import (
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/observe"
 	"canarysync/internal/core/words"
+	"canarysync/internal/route"
 )
 
 // transition is one arrow of the release diagram in docs/architecture.md.
@@ -24,12 +25,13 @@ type transition struct {
 }
 
 var (
-	pending  = []Phase{Pending}
-	shifting = []Phase{Shifting}
-	holding  = []Phase{Holding}
-	atAGate  = []Phase{Holding, Approval}
-	draining = []Phase{Draining}
-	weighted = []Phase{Holding, Approval, Draining}
+	pending   = []Phase{Pending}
+	shifting  = []Phase{Shifting}
+	holding   = []Phase{Holding}
+	atAGate   = []Phase{Holding, Approval}
+	promoting = []Phase{Promoting}
+	draining  = []Phase{Draining}
+	weighted  = []Phase{Holding, Approval, Promoting, Draining}
 )
 
 // transitions is the release machine. The first row that applies is taken. Commands make the other moves
@@ -47,6 +49,8 @@ var transitions = []transition{
 
 	{from: shifting, to: Holding, when: (*machine).hasStep, then: (*machine).hold},
 	{from: holding, to: Approval, when: (*machine).needsApproval, then: (*machine).askForApproval},
+	{from: atAGate, to: Promoting, when: (*machine).isNomadsTurn, then: (*machine).handToNomad},
+	{from: promoting, to: Shifting, when: (*machine).lacksNomad, then: (*machine).shiftAgain},
 	{from: atAGate, to: Draining, when: (*machine).passedLastStep, then: (*machine).drain},
 	{from: atAGate, to: Shifting, when: (*machine).passedStep, then: (*machine).nextStep},
 	{from: draining, to: Promoted, when: (*machine).drained, then: (*machine).promote},
@@ -75,7 +79,7 @@ func (m *machine) moveRelease() bool {
 // startUnasked starts a release under rollout.auto, once something new is passing on the idle side.
 func (m *machine) startUnasked() bool {
 	idle := m.idleSide()
-	if !m.rollout().Auto || m.Release.Active() || idle == "" || m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {
+	if !m.rollout().StartsUnasked() || m.Release.Active() || idle == "" || m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {
 		return false
 	}
 	if version := m.Sides.Of(idle).Version; version != "" && !m.isNew(version) {
@@ -160,10 +164,10 @@ func (m *machine) promoteAsItIs() {
 	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", r.Reason)
 }
 
-func (m *machine) checkFailed() bool { return m.firstCheck(judge.Fail) != nil }
+func (m *machine) checkFailed() bool { return m.firstCheck(judge.Result.Aborts) != nil }
 
 func (m *machine) abortForCheck() {
-	failed := m.firstCheck(judge.Fail)
+	failed := m.firstCheck(judge.Result.Aborts)
 	m.abort(fmt.Sprintf("%s failed: %s", failed.Check, failed.Detail), "check "+failed.Check)
 }
 
@@ -221,16 +225,23 @@ func (m *machine) whyNotAtStep(b *observe.Balancer) string {
 		return "it could not be read"
 	case b.ShadowedBy() != "":
 		return b.ShadowedBy() + " takes all of the route's requests"
+	case m.isReadyUnchecked(b):
+		return m.whyNotAtWeight(b)
 	case side.Obstacle != nil:
 		return m.Name(r.To) + " is not fit: " + side.Obstacle.Why
 	case side.Group.Fed && side.Group.Known && side.Group.Count.Ready == 0:
 		return "none of the instances of " + m.Name(r.To) + " is healthy yet"
 	case m.shortfall(b) != "":
 		return m.shortfall(b)
-	case b.Reached(m.Stored.Percent), m.isPastStep(b):
+	}
+	return m.whyNotAtWeight(b)
+}
+
+func (m *machine) whyNotAtWeight(b *observe.Balancer) string {
+	if b.Reached(m.Stored.Percent) || m.isPastStep(b) {
 		return ""
 	}
-	return cmp.Or(b.WhyUnknown, "it has not taken the weight; see its notices")
+	return cmp.Or(b.WhyUnknown, m.screening().Why, "it has not taken the weight; see its notices")
 }
 
 // isPastStep reports whether the new side has all the traffic, because the old one cannot take its share.
@@ -266,7 +277,7 @@ func (m *machine) pastStepCaveat() string {
 func (m *machine) passes() bool {
 	r := m.Release
 	judged := r.Skipping || m.evidence.For == r.Hold()
-	return judged && m.hasStep() && m.firstCheck(judge.Lacking) == nil
+	return judged && m.hasStep() && m.firstCheck(judge.Result.Blocks) == nil
 }
 
 func (m *machine) holdIsOver() bool {
@@ -291,12 +302,15 @@ func (m *machine) askForApproval() {
 func (m *machine) passedStep() bool { return m.holdIsOver() && m.passes() && !m.unapproved() }
 
 func (m *machine) passedLastStep() bool {
-	return m.Release.Step == len(m.Release.Steps)-1 && m.passedStep()
+	return m.Release.AtLastStep() && m.Release.Steps[m.Release.Step].Weight == 100 && m.passedStep()
 }
 
 func (m *machine) nextStep() {
 	r := m.Release
 	m.tellRelease(event.Verdict, "canarysync", "passed step %d at %d%%%s", r.Step+1, r.Steps[r.Step].Weight, m.pastStepCaveat())
+	if r.AtLastStep() {
+		r.Steps = append(slices.Clip(r.Steps), route.Step{Weight: 100}) // Nomad was to do the rest
+	}
 	m.enterStep(r.Step + 1)
 }
 
@@ -334,7 +348,7 @@ func (m *machine) late() bool {
 	if _, deadline := r.Timers(m.rollout(), m.now); m.now.Before(deadline) {
 		return false
 	}
-	if r.Phase == Pending || r.Phase == Shifting {
+	if r.Phase == Pending || r.Phase == Shifting || r.Phase == Promoting {
 		return true
 	}
 	onlyTimeLeft := r.Phase == Draining && m.passes() && !m.facts.Any(func(b *observe.Balancer) bool { return b.Side(r.From()).Reachable })
@@ -346,13 +360,15 @@ func (m *machine) lateWithTraffic() bool { return m.late() && !m.canCallOff() }
 func (m *machine) giveUp() {
 	r := m.Release
 	what, why := "the evidence did not come", "requests still reach the old side"
-	switch lacking := m.firstCheck(judge.Lacking); {
+	switch lacking := m.firstCheck(judge.Result.Blocks); {
 	case r.Phase == Pending:
 		what, why = "it could not begin", m.whyNotBegin()
 	case r.Phase == Approval && !r.Approved:
 		what, why = "no approval came", "start it again, and approve it in time"
 	case r.Phase == Shifting:
 		what, why = fmt.Sprintf("%s did not get %d%%", m.Name(r.To), r.Steps[r.Step].Weight), m.firstNotAtStep()
+	case r.Phase == Promoting && lacking == nil:
+		what, why = "Nomad did not promote its canaries", cmp.Or(m.whyNotPromote(), "see the notices in its history and the reconcile function's log")
 	case lacking != nil:
 		why = lacking.Check + ": " + lacking.Detail
 	case !m.hasStep():

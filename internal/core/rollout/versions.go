@@ -115,7 +115,7 @@ func (m *machine) givesUpWayBack() bool {
 	if slices.ContainsFunc(consul.Census, func(v catalog.Version) bool { return v.Name == old && v.Eligible }) {
 		return false
 	}
-	return m.Release.Active() || m.rollout().Auto && (!consul.Has(old) || m.facts.Any(func(b *observe.Balancer) bool { return b.Side(from).Down }))
+	return m.Release.Active() || m.rollout().StartsUnasked() && (!consul.Has(old) || m.facts.Any(func(b *observe.Balancer) bool { return b.Side(from).Down }))
 }
 
 // waitingNotices name the versions that wait for a side, and what keeps it.

@@ -28,18 +28,18 @@ type Sender interface {
 	Send(ctx context.Context, sinks []route.Notify, destination string, e event.Event) error
 }
 
-// Prober answers `canarysync doctor`.
-type Prober interface {
-	Answer(ctx context.Context, probe message.Probe) error
+// Examiner answers `canarysync doctor`.
+type Examiner interface {
+	Answer(ctx context.Context, checkup message.Checkup) error
 }
 
 // Handler serves the work queue.
 type Handler struct {
-	Worker  *reconcile.Worker
-	Sender  Sender
-	Prober  Prober
-	Log     *slog.Logger
-	Metrics io.Writer
+	Worker   *reconcile.Worker
+	Sender   Sender
+	Examiner Examiner
+	Log      *slog.Logger
+	Metrics  io.Writer
 }
 
 // Handle acknowledges every wake, whatever came of it, so that nothing blocks a route's queue. Only a
@@ -49,10 +49,10 @@ func (h Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSE
 	for _, m := range batch.Records {
 		var work message.Work
 		switch err := json.Unmarshal([]byte(m.Body), &work); {
-		case err != nil || work.Route == "" && work.Probe == nil:
+		case err != nil || work.Route == "" && work.Checkup == nil:
 			h.Log.Error("a message on the work queue is not canarysync's, and is dropped; send commands to the inbox", "message_id", m.MessageId)
-		case work.Probe != nil:
-			if err := h.Prober.Answer(ctx, *work.Probe); err != nil {
+		case work.Checkup != nil:
+			if err := h.Examiner.Answer(ctx, *work.Checkup); err != nil {
 				h.Log.Error("`canarysync doctor` could not be answered; run it again", "cause", err.Error())
 			}
 		case work.Notify == nil:

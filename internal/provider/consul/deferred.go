@@ -8,6 +8,7 @@ import (
 
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/catalog"
+	"canarysync/internal/provider/web"
 )
 
 // Secrets reads Secrets Manager, through a cache.
@@ -30,14 +31,6 @@ type Deferred struct {
 	tls    string
 }
 
-// tlsSecret is the JSON in the TLS secret.
-type tlsSecret struct {
-	CA         string `json:"ca_pem"`
-	Cert       string `json:"cert_pem"`
-	Key        string `json:"key_pem"`
-	ServerName string `json:"server_name"`
-}
-
 func (d *Deferred) open(ctx context.Context) (*Client, error) {
 	text := "{}"
 	if d.TLSSecret != "" {
@@ -51,7 +44,7 @@ func (d *Deferred) open(ctx context.Context) (*Client, error) {
 	if d.client != nil && d.tls == text {
 		return d.client, nil
 	}
-	var tls tlsSecret
+	var tls web.TLSSecret
 	if json.Unmarshal([]byte(text), &tls) != nil {
 		// The decoder's own message could quote the key.
 		return nil, fmt.Errorf("the Consul TLS secret %s is not a JSON object of strings; give it ca_pem, and cert_pem, key_pem and server_name as needed", d.TLSSecret)

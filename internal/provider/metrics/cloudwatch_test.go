@@ -19,6 +19,7 @@ import (
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/provider/metrics"
+	"canarysync/internal/route"
 )
 
 // scripted answers in the SDK, for what CloudWatch does too rarely for a simulator to.
@@ -54,23 +55,25 @@ func page(in *cloudwatch.GetMetricDataInput, at time.Time, status types.StatusCo
 	return out
 }
 
-func TestPagesAreJoinedInOrderAndConnectionErrorsCount(t *testing.T) {
+func TestPagesAreJoinedInOrderAndEveryRequestIsAccountedFor(t *testing.T) {
 	later := start.Add(time.Minute)
 	traffic, err := scripted(func(region string, in *cloudwatch.GetMetricDataInput) *cloudwatch.GetMetricDataOutput {
 		assert.Equal(t, "eu-west-1", region)
 		if in.NextToken != nil {
-			return page(in, start, types.StatusCodeComplete, map[string]float64{"RequestCount Sum": 50})
+			return page(in, start, types.StatusCodeComplete, map[string]float64{"RequestCount Sum": 50, "HTTPCode_Target_2XX_Count Sum": 50})
 		}
 		out := page(in, later, types.StatusCodePartialData, map[string]float64{
 			"RequestCount Sum": 100, "HTTPCode_Target_5XX_Count Sum": 2, "TargetConnectionErrorCount Sum": 30, "TargetResponseTime p99.9": 0.25,
+			"HTTPCode_Target_2XX_Count Sum": 40, "HTTPCode_Target_3XX_Count Sum": 10, "HTTPCode_Target_4XX_Count Sum": 3,
 		})
 		out.NextToken = new("more")
 		return out
 	}).Traffic(t.Context(), query)
 	require.NoError(t, err)
+	sound, mixed := judge.Counts{Requests: 50}, judge.Counts{Requests: 100, Errors: 32, ClientErrors: 3, Unanswered: 15}
 	assert.Equal(t, checks.Traffic{
-		Windows: []judge.Window{{Start: start, New: judge.Counts{Requests: 50}}, {Start: later, New: judge.Counts{Requests: 100, Errors: 32}}},
-		Timings: map[float64][]judge.Timing{99.9: {{Start: later, Responses: 70, Seconds: 0.25}}},
+		Windows: []judge.Window{{Start: start, New: sound, Old: sound}, {Start: later, New: mixed, Old: mixed}},
+		Timings: map[float64][]judge.Timing{99.9: {{Start: later, Responses: 55, Seconds: 0.25}}},
 	}, traffic)
 }
 
@@ -111,4 +114,32 @@ func TestAlarmsAreReadInBatchesAndPages(t *testing.T) {
 	}).Alarms(t.Context(), checks.Place{}, names)
 	require.NoError(t, err)
 	assert.Equal(t, []checks.Alarm{{Name: "0", State: "ALARM"}, {Name: "100", State: "ALARM"}, {Name: "1", State: "OK"}}, alarms)
+}
+
+func TestAValueIsAMetricsOrAnExpressionsOneCompleteSeries(t *testing.T) {
+	check := route.Check{Namespace: "Shop", Metric: "Errors", Statistic: "Sum", Dimensions: map[string]string{"Version": "v2"}, Expression: "m1 / 60"}
+	whole := types.MetricDataResult{StatusCode: types.StatusCodeComplete, Timestamps: []time.Time{start}, Values: []float64{4}}
+	ask := func(results ...types.MetricDataResult) ([]judge.Sample, error) {
+		return scripted(func(_ string, in *cloudwatch.GetMetricDataInput) *cloudwatch.GetMetricDataOutput {
+			metric, expression := in.MetricDataQueries[0], in.MetricDataQueries[1]
+			assert.Equal(t, []types.Dimension{{Name: new("Version"), Value: new("v2")}}, metric.MetricStat.Metric.Dimensions)
+			assert.Equal(t, []any{"m1", false, "m1 / 60", types.ScanByTimestampAscending}, []any{*metric.Id, *metric.ReturnData, *expression.Expression, in.ScanBy})
+			return &cloudwatch.GetMetricDataOutput{MetricDataResults: results}
+		}).Read(t.Context(), checks.Question{Check: check, From: start, To: start.Add(time.Minute)})
+	}
+	samples, err := ask(whole)
+	require.NoError(t, err)
+	assert.Equal(t, []judge.Sample{{At: start, Value: 4}}, samples)
+
+	samples, err = ask(types.MetricDataResult{StatusCode: types.StatusCodeComplete})
+	require.NoError(t, err)
+	assert.Empty(t, samples)
+
+	_, err = ask(whole, whole)
+	assert.ErrorContains(t, err, "2 series")
+	_, err = ask(types.MetricDataResult{StatusCode: types.StatusCodePartialData, Timestamps: whole.Timestamps, Values: whole.Values})
+	assert.ErrorContains(t, err, "incomplete")
+	whole.Messages = []types.MessageData{{Value: new("Maximum number of allowed metrics exceeded")}}
+	_, err = ask(whole)
+	assert.ErrorContains(t, err, "metrics exceeded")
 }

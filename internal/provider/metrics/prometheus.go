@@ -1,48 +1,41 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+
 	"canarysync/internal/app/checks"
+	"canarysync/internal/core/judge"
+	"canarysync/internal/provider/web"
 )
 
-const maxAnswer = 1 << 20
-
-// Secrets gives a secret's value.
-type Secrets interface {
-	Get(ctx context.Context, id string) (string, error)
-}
-
-// Prometheus runs instant queries. It is safe for concurrent use.
+// Prometheus runs instant queries.
 type Prometheus struct {
-	client  http.Client
-	secrets Secrets
-}
-
-// NewPrometheus returns a reader that uses client, or the default one for nil.
-func NewPrometheus(client *http.Client, secrets Secrets) *Prometheus {
-	p := &Prometheus{secrets: secrets}
-	if client != nil {
-		p.client = *client
-	}
-	// The token is for the address in the routes file alone.
-	p.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return p
+	Client  *http.Client
+	Secrets web.Secrets
+	// AWS signs the requests of a check with sigv4.
+	AWS aws.Config
 }
 
 type envelope struct {
 	Status   string   `json:"status"`
 	Error    string   `json:"error"`
 	Warnings []string `json:"warnings"`
-	Data     struct {
+	// IsPartial is VictoriaMetrics's.
+	IsPartial bool `json:"isPartial"`
+	Data      struct {
 		ResultType string          `json:"resultType"`
 		Result     json.RawMessage `json:"result"`
 	} `json:"data"`
@@ -51,71 +44,107 @@ type envelope struct {
 // point is a time and a value, which is a string so that it can be NaN or infinite.
 type point [2]json.RawMessage
 
-// Value returns the query's one number, which may be NaN or infinite. Any other answer is an error.
-func (p *Prometheus) Value(ctx context.Context, q checks.Query) (float64, error) {
+// Read returns the query's one number, which may be NaN or infinite. Any other answer is an error.
+func (p Prometheus) Read(ctx context.Context, q checks.Question) ([]judge.Sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	req, err := p.request(ctx, q)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	resp, err := p.client.Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		// Only the cause: the URL may hold a password.
-		return 0, fmt.Errorf("no answer from Prometheus at %s: %w; check url, and that the function's network can reach it", req.URL.Host, failure.Err)
+	got, err := web.Do(p.Client, req)
+	if errors.Is(err, web.ErrTooLarge) {
+		return nil, fmt.Errorf("%w; reduce the query to one number with sum() or max()", err)
 	} else if err != nil {
-		return 0, err
+		return nil, fmt.Errorf("no answer from Prometheus at %s: %w; check url, and that the function's network can reach it", req.URL.Host, err)
 	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
-	if err != nil {
-		return 0, fmt.Errorf("the answer from Prometheus broke off: %w; if this lasts, make the query cheaper", err)
+	credentials := "token_secret, basic_auth_secret or headers"
+	if q.Check.SigV4 {
+		credentials = "that the function's role allows aps:QueryMetrics on the workspace"
 	}
-	if len(body) > maxAnswer {
-		return 0, errors.New("the answer is over 1 MiB; reduce the query to one number with sum() or max()")
+	if err := refusal(req.URL.Host, got, credentials, q.Now); err != nil {
+		return nil, err
 	}
 	var answer envelope
-	readable := json.Unmarshal(body, &answer) == nil
-	switch code := resp.StatusCode; {
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return 0, fmt.Errorf("%s answered %d %s; check token_secret", req.URL.Host, code, http.StatusText(code))
-	case code/100 == 3:
-		return 0, fmt.Errorf("%s answered with a redirect, which is not followed; set url to the final address", req.URL.Host)
+	switch readable := json.Unmarshal(got.Body, &answer) == nil; {
 	case readable && answer.Status == "error":
-		return 0, fmt.Errorf("the query failed: %.300q; try it in Prometheus", answer.Error)
-	case !readable || code != http.StatusOK || answer.Status != "success":
-		return 0, fmt.Errorf("%s answered %d %s with no query result; check that url is Prometheus's base address and that it is up", req.URL.Host, code, http.StatusText(code))
+		return nil, fmt.Errorf("the query failed: %.300q; try it in Prometheus", answer.Error)
+	case !readable || got.Status != http.StatusOK || answer.Status != "success":
+		return nil, fmt.Errorf("%s answered %s with no query result; check that url is Prometheus's base address and that it is up", req.URL.Host, got)
 	}
-	return answer.number()
+	value, err := answer.number()
+	if err != nil {
+		return nil, err
+	}
+	return []judge.Sample{{At: q.Now, Value: value}}, nil
 }
 
-func (p *Prometheus) request(ctx context.Context, q checks.Query) (*http.Request, error) {
+func (p Prometheus) request(ctx context.Context, q checks.Question) (*http.Request, error) {
 	const path = "/api/v1/query"
-	address, err := url.Parse(q.URL)
+	address, err := url.Parse(q.Check.URL)
 	if err != nil {
 		return nil, errors.New("url is not a URL; give Prometheus's base address, starting with https:// or http://")
 	}
 	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), path) + path
-	form := url.Values{"query": {q.Text}, "timeout": {readTimeout.String()}}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), strings.NewReader(form.Encode()))
+	form := url.Values{"query": {q.Check.Query}, "timeout": {readTimeout.String()}}.Encode()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), strings.NewReader(form))
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	if q.TokenSecret != "" {
-		token, err := p.secrets.Get(ctx, q.TokenSecret)
-		if err != nil {
-			return nil, fmt.Errorf("token_secret: %w", err)
-		}
-		req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")))
+	for name, value := range q.Check.Headers {
+		req.Header.Set(name, value)
 	}
-	return req, nil
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	return req, p.signIn(req, q, form)
+}
+
+func (p Prometheus) signIn(req *http.Request, q checks.Question, body string) error {
+	switch ctx, c := req.Context(), q.Check; {
+	case c.TokenSecret != "":
+		token, err := p.Secrets.Get(ctx, c.TokenSecret)
+		if err != nil {
+			return fmt.Errorf("token_secret: %w", err)
+		}
+		req.Header.Set("Authorization", "Bearer "+token)
+	case c.BasicAuthSecret != "":
+		pair, err := p.Secrets.Get(ctx, c.BasicAuthSecret)
+		if err != nil {
+			return fmt.Errorf("basic_auth_secret: %w", err)
+		}
+		user, password, isPair := strings.Cut(pair, ":")
+		if !isPair || strings.HasPrefix(pair, "{") {
+			return fmt.Errorf("basic_auth_secret %s is not a user and a password; store it as plain text, USER:PASSWORD", c.BasicAuthSecret)
+		}
+		req.SetBasicAuth(user, password)
+	case c.SigV4:
+		credentials, err := p.AWS.Credentials.Retrieve(ctx)
+		if err != nil {
+			return fmt.Errorf("sigv4: the function has no AWS credentials: %w", err)
+		}
+		region := cmp.Or(workspaceRegion(req.URL.Hostname()), p.AWS.Region)
+		return v4.NewSigner().SignHTTP(ctx, credentials, req, fmt.Sprintf("%x", sha256.Sum256([]byte(body))), "aps", region, q.Now)
+	}
+	return nil
+}
+
+// workspaceRegion reads a host such as aps-workspaces.REGION.amazonaws.com, and is empty for any other.
+func workspaceRegion(host string) string {
+	labels := strings.Split(host, ".")
+	i := slices.IndexFunc(labels, func(label string) bool { return strings.HasPrefix(label, "aps-workspaces") })
+	if i < 0 || i+1 == len(labels) {
+		return ""
+	}
+	return labels[i+1]
 }
 
 func (e envelope) number() (float64, error) {
-	// A warning is how a server says that some of its stores did not answer.
-	if len(e.Warnings) > 0 {
-		return 0, fmt.Errorf("the result may be incomplete: %.300q; try the query in Prometheus", e.Warnings[0])
+	// A warning is how a server says that some of its stores did not answer. Some versions put advice there too.
+	warnings := slices.DeleteFunc(e.Warnings, func(w string) bool { return strings.HasPrefix(w, "PromQL info:") })
+	if e.IsPartial {
+		warnings = append(warnings, "isPartial")
+	}
+	if len(warnings) > 0 {
+		return 0, fmt.Errorf("the result may be incomplete: %.300q; try the query in Prometheus", warnings[0])
 	}
 	var value point
 	var err error

@@ -81,15 +81,14 @@ func metricQueries(q checks.TrafficQuery) []types.MetricDataQuery {
 			}},
 		}})
 	}
-	counts := func(side, group string) {
-		ask(side+"_requests", group, "RequestCount", "Sum")
-		ask(side+"_5xx", group, "HTTPCode_Target_5XX_Count", "Sum")
-		// A crashed target answers nothing, and so has no 5xx of its own.
-		ask(side+"_unreached", group, "TargetConnectionErrorCount", "Sum")
-	}
-	counts("new", q.New)
-	if q.Old != "" {
-		counts("old", q.Old)
+	for _, side := range [][2]string{{"new", q.New}, {"old", q.Old}} {
+		name, group := side[0], side[1]
+		ask(name+"_requests", group, "RequestCount", "Sum")
+		// What a target never answered has no metric of its own. It is what these leave over.
+		for _, class := range []string{"5", "4", "3", "2"} {
+			ask(name+"_"+class+"xx", group, "HTTPCode_Target_"+class+"XX_Count", "Sum")
+		}
+		ask(name+"_unreached", group, "TargetConnectionErrorCount", "Sum")
 	}
 	for i, percentile := range q.Percentiles {
 		ask(timingID(i), q.New, "TargetResponseTime", "p"+strconv.FormatFloat(percentile, 'f', -1, 64))
@@ -110,14 +109,14 @@ func assemble(q checks.TrafficQuery, data map[string]series) checks.Traffic {
 	traffic := checks.Traffic{Timings: map[float64][]judge.Timing{}}
 	for _, minute := range slices.Sorted(maps.Keys(minutes)) {
 		counts := func(side string) judge.Counts {
-			return judge.Counts{
-				Requests: data[side+"_requests"][minute],
-				Errors:   data[side+"_5xx"][minute] + data[side+"_unreached"][minute],
-			}
+			of := func(metric string) float64 { return data[side+"_"+metric][minute] }
+			c := judge.Counts{Requests: of("requests"), Errors: of("5xx") + of("unreached"), ClientErrors: of("4xx")}
+			c.Unanswered = c.Requests - c.Errors - c.ClientErrors - of("3xx") - of("2xx")
+			return c
 		}
 		window := judge.Window{Start: time.Unix(minute, 0).UTC(), New: counts("new"), Old: counts("old")}
 		traffic.Windows = append(traffic.Windows, window)
-		responses := window.New.Requests - data["new_unreached"][minute]
+		responses := window.New.Requests - window.New.Unanswered - data["new_unreached"][minute]
 		for i, percentile := range q.Percentiles {
 			if seconds, ok := data[timingID(i)][minute]; ok && responses > 0 {
 				traffic.Timings[percentile] = append(traffic.Timings[percentile], judge.Timing{Start: window.Start, Responses: responses, Seconds: seconds})

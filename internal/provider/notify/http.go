@@ -3,23 +3,18 @@ package notify
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
 	"canarysync/internal/core/event"
+	"canarysync/internal/provider/web"
 	"canarysync/internal/route"
 )
 
@@ -57,31 +52,11 @@ func (s *Sender) toWebhook(ctx context.Context, sink route.Notify, e event.Event
 		return fmt.Errorf("encode the event: %w", err)
 	}
 	// Receivers refuse an old timestamp, so it is the attempt's and not the event's.
-	id, now := deliveryID(e), s.clock.Now()
-	header := http.Header{}
-	header.Set(standardwebhooks.HeaderWebhookID, id)
-	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	if sink.SigningSecret != "" {
-		key, err := s.secret(ctx, sink.SigningSecret)
-		if err != nil {
-			return fmt.Errorf("webhook signing_secret: %w", err)
-		}
-		signer, err := standardwebhooks.NewWebhook(key)
-		if err != nil {
-			return fmt.Errorf("webhook signing_secret %s is not a key; store whsec_ followed by the output of `openssl rand -base64 32`", sink.SigningSecret)
-		}
-		signature, err := signer.Sign(id, now, body)
-		if err != nil {
-			return fmt.Errorf("sign the webhook: %w", err)
-		}
-		header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	header, err := web.Signed(ctx, s.secrets, sink.SigningSecret, deliveryID(e), s.clock.Now(), body)
+	if err != nil {
+		return err
 	}
 	return s.post(ctx, sink, header, body)
-}
-
-func (s *Sender) secret(ctx context.Context, id string) (string, error) {
-	value, err := s.secrets.Get(ctx, id)
-	return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")), err
 }
 
 // post sends to the entry's url or url_secret.
@@ -89,7 +64,7 @@ func (s *Sender) post(ctx context.Context, sink route.Notify, header http.Header
 	address, name := sink.URL, sink.Type+" at "+hostOf(sink.URL)
 	if sink.URLSecret != "" {
 		var err error
-		if address, err = s.secret(ctx, sink.URLSecret); err != nil {
+		if address, err = s.secrets.Get(ctx, sink.URLSecret); err != nil {
 			return fmt.Errorf("%s url_secret: %w", sink.Type, err)
 		}
 		name = sink.Type + " in secret " + sink.URLSecret
@@ -112,15 +87,15 @@ func hostOf(address string) string {
 // server's answers may quote it, so the error repeats neither.
 func (s *Sender) call(ctx context.Context, method, address string, header http.Header, body []byte) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
-	if err != nil || req.URL.Host == "" || (req.URL.Scheme != "http" && req.URL.Scheme != "https") {
+	if err != nil || !web.IsURL(address) {
 		return nil, errors.New("the address is not a URL; give only the URL, starting with https://")
 	}
 	maps.Copy(req.Header, header)
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("User-Agent", "canarysync")
+	req.Header.Set("User-Agent", web.UserAgent)
 	resp, err := s.client.Do(req)
 	if err != nil {
-		return nil, fmt.Errorf("%s; check the address, and that the function's network can reach it", unreachable(err))
+		return nil, fmt.Errorf("%s; check the address, and that the function's network can reach it", web.Unreachable(err))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -129,22 +104,6 @@ func (s *Sender) call(ctx context.Context, method, address string, header http.H
 	// The status has confirmed delivery; a broken body must not cause a second one.
 	answer, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	return answer, nil
-}
-
-func unreachable(err error) string {
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return "the host name does not resolve"
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return "its TLS certificate is not trusted"
-	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return "no answer in time"
-	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno.Error()
-	}
-	return "the connection ended without a valid HTTP answer"
 }
 
 func remedy(status int) string {

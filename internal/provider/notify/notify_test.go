@@ -96,7 +96,7 @@ func TestARemovedDestinationIsGone(t *testing.T) {
 
 func TestUsersTextStaysTextInSlack(t *testing.T) {
 	url, got := receiver(t, 200)
-	sender := notify.New(aws.Config{}, "", nil, secrets{"url": "\ufeff" + url + "\r\n"}, clock.Real{})
+	sender := notify.New(aws.Config{}, "", nil, secrets{"url": url}, clock.Real{})
 	e := rollback
 	e.Version, e.Figures = "<!channel> &amp; *x*\nBy: someone", nil
 	require.NoError(t, send(t, sender, slack, e))

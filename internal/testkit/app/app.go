@@ -3,6 +3,7 @@
 //	v2 := app.New("web", "v2")          // an http.Handler
 //	v2.SetErrorShare(0.1)               // exactly every tenth answer is a 500
 //	v2.SetCapacity(clk, 20)             // and beyond 20 requests a second, a 503
+//	v2.SetBehavior(app.Hang)            // or no answer at all
 //	sim.SetHandler("10.0.1.5:8080", v2) // or app.Serve(v2), and sim.SetBackend with its Addr
 //
 //	driver := app.Driver{Handler: sim.Handler(listener), Host: "web.example.com"}
@@ -44,6 +45,7 @@ type App struct {
 	latency    time.Duration
 	served     int
 	capacity   capacity
+	behavior   Behavior
 }
 
 // capacity is how many requests an App can answer in a second, and how many it has been sent in this one.
@@ -110,9 +112,15 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if a.capacity.exceeded() {
 		status = http.StatusServiceUnavailable
 	}
-	clk, latency := a.clock, a.latency
+	clk, latency, behavior := a.clock, a.latency, a.behavior
 	a.mu.Unlock()
 
+	if isHealthCheck(r) {
+		behavior = ""
+	}
+	if behavior.withholdAnswer(r); behavior == NotFound {
+		status = http.StatusNotFound
+	}
 	if latency > 0 && clk.Sleep(r.Context(), latency) != nil {
 		return
 	}
@@ -120,7 +128,9 @@ func (a *App) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(VersionHeader, a.version)
 	w.Header().Set("Content-Type", "text/plain")
 	w.WriteHeader(status)
-	fmt.Fprintln(w, a.name, a.version)
+	if behavior != Empty {
+		fmt.Fprintln(w, a.name, a.version)
+	}
 }
 
 // Server is an HTTP server on a free loopback port.

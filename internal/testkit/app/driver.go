@@ -42,7 +42,7 @@ type Result struct {
 	Sent      int
 	Versions  map[string]int // an App's answers by its version, failures too
 	Statuses  map[int]int    // 0 stands for no answer
-	Failed    int            // requests that did not get a 2xx
+	Failed    int            // requests that did not get a 2xx, or got an App's with no body
 	AppFailed int            // those of Failed that an App answered itself
 	LastError error          // why the last request with no answer had none
 }
@@ -75,6 +75,7 @@ func newResult() Result { return Result{Versions: map[string]int{}, Statuses: ma
 type outcome struct {
 	status  int
 	version string
+	empty   bool
 	err     error
 }
 
@@ -85,7 +86,7 @@ func (r *Result) count(o outcome) {
 	if o.version != "" {
 		r.Versions[o.version]++
 	}
-	if o.status/100 != 2 {
+	if o.status/100 != 2 || o.empty && o.version != "" {
 		r.Failed++
 		if o.version != "" {
 			r.AppFailed++
@@ -124,13 +125,14 @@ func (d Driver) send() outcome {
 		return outcome{err: err}
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+	size, err := io.Copy(io.Discard, response.Body)
+	if err != nil {
 		return outcome{err: err}
 	}
 	if d.Jar != nil {
 		d.Jar.SetCookies(site, response.Cookies())
 	}
-	return outcome{status: response.StatusCode, version: response.Header.Get(VersionHeader)}
+	return outcome{status: response.StatusCode, version: response.Header.Get(VersionHeader), empty: size == 0}
 }
 
 func (d Driver) roundTrip(req *http.Request) (*http.Response, error) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/aws/smithy-go/encoding/cbor"
 
-	"canarysync/internal/app/checks"
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
@@ -80,7 +79,7 @@ func (m *meter) attach(r *rig.Rig) {
 	r.Worker.Records, r.Worker.Work, r.Worker.Inbox = r.Control.Records, r.Control.Work, r.Control.Inbox
 	cfg := r.AWSConfig.Copy()
 	cfg.HTTPClient = meteredCloudWatch{r.Regions.Transport(), m}
-	r.Reconciler.Checks = checks.New(metrics.NewCloudWatch(cfg), nil)
+	r.Checker.CloudWatch = metrics.NewCloudWatch(cfg)
 }
 
 // logEventOverhead is what CloudWatch Logs adds to the size of each line.

@@ -62,7 +62,7 @@ func timePlans(size, repeats int) (time.Duration, uint64, error) {
 	for range repeats {
 		facts := observe.Observe(in)
 		state, _ = state.Advance(facts, rollout.Evidence{})
-		made = plan.Make(facts, state.Desired(facts))
+		made = plan.Make(facts, state.Desired(facts, rollout.Evidence{}))
 	}
 	took := time.Since(began)
 	runtime.ReadMemStats(&after)

@@ -17,6 +17,6 @@ func TestEachStageEndsWithTheSplitThatItDescribes(t *testing.T) {
 	for _, m := range regexp.MustCompile(`measured split: (.*?) +requests: \d+ +failed: (\d+)`).FindAllStringSubmatch(out.String(), -1) {
 		splits, failures = append(splits, m[1]), append(failures, m[2] != "0")
 	}
-	require.Equal(t, []string{"v1 100%", "v1 50%, v2 50%", "v1 50%, v2 50%", "v1 100%", "v1 100%", "v4 100%"}, splits)
-	require.Equal(t, []bool{false, false, false, true, true, false}, failures)
+	require.Equal(t, []string{"v1 100%", "v1 50%, v2 50%", "v1 50%, v2 50%", "v1 100%", "v1 100%", "v1 100%", "v5 100%"}, splits)
+	require.Equal(t, []bool{false, false, false, true, false, true, false}, failures)
 }

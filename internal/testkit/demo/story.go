@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/testkit/app"
 	"canarysync/internal/testkit/rig"
 )
 
@@ -13,7 +14,7 @@ const (
 rollout:
   auto: true
   steps: [{weight: 25, hold: 4m}, {weight: 100, hold: 4m}]
-  checks: [{type: error_rate, max_percent: 2}]`
+  checks: [{type: http, body_contains: web}, {type: error_rate, max_percent: 2}]`
 )
 
 func (s *show) play() {
@@ -46,21 +47,30 @@ func (s *show) play() {
 		s.Drop(green...)
 		s.until("the failover", func() bool { return s.Web().State.Rollout.Stored.Percent == 0 })
 	})
-	s.stage("5. Sides now follow versions. v3 is registered, and fails one request in five.", false, func() {
+	s.stage("5. Sides now follow versions. v3 passes its health check, and answers all else with an empty page.", false, func() {
 		s.until("green to be emptied", s.converged)
 		s.check(s.Apply(s.Routes(byVersion, "")))
 		s.Drain()
-		bad := s.boot("v3", 4)
-		for _, i := range bad {
-			i.App.SetErrorShare(0.2)
-		}
-		s.Register(bad...)
+		s.release("v3", func(a *app.App) { a.SetBehavior(app.Empty) })
 		s.until("the rollback", s.ended(1, rollout.RolledBack))
 	})
-	s.stage("6. v4 is registered, and is sound. Nobody edits a file or gives a command.", false, func() {
-		s.Register(s.boot("v4", 4)...)
-		s.until("the promotion", s.ended(2, rollout.Promoted))
+	s.stage("6. v4 fails one request in five, which is too few for the probe.", false, func() {
+		s.release("v4", func(a *app.App) { a.SetErrorShare(0.2) })
+		s.until("the rollback", s.ended(2, rollout.RolledBack))
 	})
+	s.stage("7. v5 is sound. Nobody edits a file or gives a command.", false, func() {
+		s.release("v5", func(*app.App) {})
+		s.until("the promotion", s.ended(3, rollout.Promoted))
+	})
+}
+
+// release registers four instances of a version, each after prepare has had it.
+func (s *show) release(version string, prepare func(*app.App)) {
+	instances := s.boot(version, 4)
+	for _, i := range instances {
+		prepare(i.App)
+	}
+	s.Register(instances...)
 }
 
 func (s *show) converged() bool {

@@ -68,7 +68,8 @@ func (s *Sim) SetBackend(target, loopbackAddr string) error {
 	return nil
 }
 
-// SetHandler brings a target up and has a handler answer its HTTP requests, with no socket.
+// SetHandler brings a target up and has a handler answer its HTTP requests, with no socket. The handler
+// hangs up by a panic with http.ErrAbortHandler, and stays silent by one with http.ErrHandlerTimeout.
 func (s *Sim) SetHandler(target string, handler http.Handler) {
 	s.editBackend(target, func(b *backend) {
 		b.server, b.handler = "", handler

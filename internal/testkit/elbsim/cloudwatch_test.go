@@ -61,7 +61,7 @@ func TestMetricsComeLateAndSparseFromRealTraffic(t *testing.T) {
 
 func TestTheLatestMinuteIsPartial(t *testing.T) {
 	w := newWorld(t, elbsim.Options{})
-	w.InjectMinute(w.blue, w.clock.Now(), elbsim.Counts{Requests: 120, Latencies: []time.Duration{time.Second, 3 * time.Second}})
+	w.InjectMinute(w.blue, w.clock.Now(), elbsim.Counts{Requests: 120, Target2XX: 120, Latencies: []time.Duration{time.Second, 3 * time.Second}})
 	w.clock.Advance(119 * time.Second)
 	require.Equal(t, []float64{60}, w.metric("RequestCount", "Sum"))
 	w.clock.Advance(30 * time.Second)

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"net/http/httputil"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,8 +21,8 @@ const (
 const StickyCookie = "AWSALBTG"
 
 // Handler returns an ALB listener's data plane. It answers 503 for a group with no target past its
-// first check, and 502 when the chosen target cannot be reached; it never tries another. It panics
-// for any other ARN.
+// first check, 502 when the chosen target cannot be reached or hangs up, and 504 when it stays silent; it
+// never tries another. It panics for any other ARN.
 func (s *Sim) Handler(listenerARN string) http.Handler {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -137,54 +136,3 @@ func pinnedGroup(r *http.Request, now time.Time) string {
 	}
 	return groupARN
 }
-
-func (s *Sim) forward(l *listener, pick Pick, to endpoint, w http.ResponseWriter, r *http.Request) {
-	started := s.clock.Now()
-	reply := &statusWriter{ResponseWriter: w, status: http.StatusOK}
-	reached := to.running
-	switch {
-	case !reached:
-	case to.handler != nil:
-		to.handler.ServeHTTP(reply, r)
-	case to.server == "":
-		fmt.Fprintln(reply, pick.Target)
-	default:
-		proxy := httputil.ReverseProxy{
-			Transport: s.upstream,
-			Rewrite: func(p *httputil.ProxyRequest) {
-				p.Out.URL.Scheme, p.Out.URL.Host = "http", to.server
-				p.SetXForwarded()
-			},
-			ErrorHandler: func(http.ResponseWriter, *http.Request, error) { reached = false },
-		}
-		proxy.ServeHTTP(reply, r)
-	}
-	counts := Counts{Requests: 1}
-	switch {
-	case reached:
-		counts.Latencies = []time.Duration{s.clock.Now().Sub(started)}
-		if reply.status >= http.StatusInternalServerError {
-			counts.Target5XX = 1
-		}
-	case r.Context().Err() == nil: // a client that hung up is not the target's failure
-		counts.ConnectionErrors = 1
-	}
-	s.mu.Lock()
-	s.record(seriesOf(l.LoadBalancer, pick.Group), s.clock.Now(), counts)
-	s.mu.Unlock()
-	if !reached {
-		http.Error(w, "502 Bad Gateway", http.StatusBadGateway)
-	}
-}
-
-type statusWriter struct {
-	http.ResponseWriter
-	status int
-}
-
-func (w *statusWriter) WriteHeader(status int) {
-	w.status = status
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -13,17 +13,30 @@ const metricMemory = 6 * time.Hour
 
 // Counts is a group's traffic over some time.
 type Counts struct {
-	Requests         int // every request for which a target was chosen, failed ones too
-	Target5XX        int
-	ConnectionErrors int
-	Latencies        []time.Duration // a sample for each answer
+	Requests int // every request for which a target was chosen, failed ones too
+	// The targets' own answers. A 502 or 504 that the load balancer makes up is in none of them.
+	Target2XX, Target3XX, Target4XX, Target5XX int
+	ConnectionErrors                           int             // connections that were never established
+	Latencies                                  []time.Duration // a sample for each answer
 }
 
 func (c *Counts) add(more Counts) {
 	c.Requests += more.Requests
+	c.Target2XX += more.Target2XX
+	c.Target3XX += more.Target3XX
+	c.Target4XX += more.Target4XX
 	c.Target5XX += more.Target5XX
 	c.ConnectionErrors += more.ConnectionErrors
 	c.Latencies = append(c.Latencies, more.Latencies...)
+}
+
+// answer returns the counts of one answer. A 101 is in no class.
+func answer(status int, latency time.Duration) Counts {
+	c := Counts{Latencies: []time.Duration{latency}}
+	if class := map[int]*int{2: &c.Target2XX, 3: &c.Target3XX, 4: &c.Target4XX, 5: &c.Target5XX}[status/100]; class != nil {
+		*class = 1
+	}
+	return c
 }
 
 // series holds the two dimension values of a group's metrics.
@@ -70,8 +83,11 @@ func (s *Sim) InjectMinute(groupARN string, t time.Time, counts Counts) {
 	sample := 0
 	for i := range slots {
 		share := func(total int) int { return total*(i+1)/slots - total*i/slots }
-		part := Counts{Requests: share(counts.Requests), Target5XX: share(counts.Target5XX), ConnectionErrors: share(counts.ConnectionErrors)}
-		for n := share(counts.Requests - counts.ConnectionErrors); n > 0 && len(counts.Latencies) > 0; n-- {
+		part := Counts{
+			Requests: share(counts.Requests), ConnectionErrors: share(counts.ConnectionErrors),
+			Target2XX: share(counts.Target2XX), Target3XX: share(counts.Target3XX), Target4XX: share(counts.Target4XX), Target5XX: share(counts.Target5XX),
+		}
+		for n := part.Target2XX + part.Target3XX + part.Target4XX + part.Target5XX; n > 0 && len(counts.Latencies) > 0; n-- {
 			part.Latencies = append(part.Latencies, counts.Latencies[sample%len(counts.Latencies)])
 			sample++
 		}
@@ -120,6 +136,9 @@ func (c Counts) statistic(q metricQuery) (float64, bool) {
 	}
 	count := map[string]int{
 		"RequestCount":               c.Requests,
+		"HTTPCode_Target_2XX_Count":  c.Target2XX,
+		"HTTPCode_Target_3XX_Count":  c.Target3XX,
+		"HTTPCode_Target_4XX_Count":  c.Target4XX,
 		"HTTPCode_Target_5XX_Count":  c.Target5XX,
 		"TargetConnectionErrorCount": c.ConnectionErrors,
 	}[q.name]

@@ -24,6 +24,8 @@ type Options struct {
 	Initial   time.Duration // how long a new target is initial; default 10s
 	HealthLag time.Duration // until health checks notice a backend's change; default 10s
 	MetricLag time.Duration // from a request until CloudWatch shows it; default 90s
+	// IdleTimeout is how long, in real time, a load balancer waits for a silent server; default 60s.
+	IdleTimeout time.Duration
 
 	PageSize int  // the most items on a page, whatever the caller asks for; default 400
 	Throttle bool // start with AWS's rate limits on
@@ -100,7 +102,7 @@ func New(clk clock.Clock, opts Options) *Sim {
 		refused:  map[string]bool{},
 		alarms:   map[string]Alarm{},
 		metrics:  map[series][]second{},
-		upstream: &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: 30 * time.Second, DisableCompression: true},
+		upstream: &http.Transport{MaxIdleConnsPerHost: 32, IdleConnTimeout: 30 * time.Second, DisableCompression: true, ResponseHeaderTimeout: cmp.Or(opts.IdleTimeout, time.Minute)},
 	}
 	s.addDefaultVPC()
 	s.Throttle(opts.Throttle)

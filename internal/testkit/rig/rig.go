@@ -23,8 +23,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 
 	"canarysync/internal/app/checks"
+	"canarysync/internal/app/checkup"
 	"canarysync/internal/app/control"
-	"canarysync/internal/app/probe"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/record"
 	"canarysync/internal/clock"
@@ -35,6 +35,8 @@ import (
 	"canarysync/internal/provider/clouds"
 	"canarysync/internal/provider/consul"
 	"canarysync/internal/provider/metrics"
+	"canarysync/internal/provider/nomad"
+	"canarysync/internal/provider/probe"
 	"canarysync/internal/route"
 	"canarysync/internal/testkit/app"
 	"canarysync/internal/testkit/consulsim"
@@ -78,6 +80,7 @@ type Rig struct {
 	Work, Inbox, DeadLetters *memory.Queue
 	Control                  *control.Control
 	Reconciler               *reconcile.Reconciler
+	Checker                  *checks.Checker
 	Worker                   *reconcile.Worker
 
 	Webhook     handler.Webhook
@@ -122,10 +125,11 @@ func New(opts Options) *Rig {
 	r.Work, r.Inbox, r.DeadLetters = memory.NewQueue(clk), memory.NewQueue(clk), memory.NewQueue(clk)
 	records := record.Records{Table: memory.NewTable()}
 	r.Control = &control.Control{Records: records, Work: r.Work, Inbox: r.Inbox, Clock: clk}
-	r.Reconciler = &reconcile.Reconciler{
-		Consul: r.ConsulClient, Clouds: clouds.New(r.AWSConfig).WithClock(clk), Clock: clk,
-		Checks: checks.New(metrics.NewCloudWatch(r.AWSConfig), metrics.NewPrometheus(&http.Client{}, r.Secrets)),
-	}
+	deployments := nomad.Client{Secrets: r.Secrets}
+	r.Checker = &checks.Checker{Nomad: deployments}
+	r.ProbeThrough(elbsim.Network{Sim: r.AWS})
+	r.Checker.CloudWatch, r.Checker.Meters = metrics.Readers(r.AWSConfig, nil, r.Secrets)
+	r.Reconciler = &reconcile.Reconciler{Consul: r.ConsulClient, Clouds: clouds.New(r.AWSConfig).WithClock(clk), Clock: clk, Checks: r.Checker, Nomad: deployments}
 	r.Worker = &reconcile.Worker{Reconciler: r.Reconciler, Records: records, Work: r.Work, Inbox: r.Inbox, Stack: Stack}
 
 	if opts.Log == nil {
@@ -136,9 +140,14 @@ func New(opts Options) *Rig {
 	r.Webhook = handler.Webhook{Accepts: accepts, Hooks: &control.Hooks{Control: r.Control}, Log: log}
 	r.Schedule = handler.Schedule{Control: r.Control, DescribeRate: 5, Stack: Stack, Log: log, Metrics: opts.Log}
 	r.CommandFunc = handler.Command{Control: r.Control, DeadLetters: r.DeadLetters, Log: log}
-	prober := probe.Prober{Records: records, Consul: r.ConsulClient, Secrets: r.Secrets, Checks: r.Reconciler.Checks, Clock: clk}
-	r.WorkFunc = work.Handler{Worker: r.Worker, Sender: recorder{r}, Prober: prober, Log: log, Metrics: opts.Log}
+	examiner := checkup.Examiner{Records: records, Consul: r.ConsulClient, Secrets: r.Secrets, Reconciler: r.Reconciler, Stack: Stack, Clock: clk}
+	r.WorkFunc = work.Handler{Worker: r.Worker, Sender: recorder{r}, Examiner: examiner, Log: log, Metrics: opts.Log}
 	return r
+}
+
+// ProbeThrough puts a network between the reconcile function and the targets.
+func (r *Rig) ProbeThrough(network http.RoundTripper) {
+	r.Checker.Prober = probe.Prober{Secrets: r.Secrets, Transport: network}
 }
 
 // awsConfig reaches the simulators without a socket, and retries without waiting.

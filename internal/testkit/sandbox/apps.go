@@ -33,6 +33,9 @@ type InstanceSpec struct {
 	Port    int // default 8080
 	// TCP runs an echo server for a Network Load Balancer in place of the HTTP app.
 	TCP bool
+	// Behavior and ErrorShare break the HTTP app from its start.
+	Behavior   app.Behavior
+	ErrorShare float64
 }
 
 // Instance is a running sample app.
@@ -72,9 +75,14 @@ func (s *Sandbox) startLoadBalancer() error {
 		}
 		s.Sim.AddTargets(s.BlueGroupARN, blue.Target)
 	}
-	l, err := s.listen()
+	front, err := s.listen()
+	if err != nil {
+		return err
+	}
+	s.URL = s.serve(front, s.Sim.Handler(s.ListenerARN))
+	proxy, err := s.listen()
 	if err == nil {
-		s.URL = s.serve(l, s.Sim.Handler(s.ListenerARN))
+		s.proxyURL = s.serve(proxy, elbsim.Network{Sim: s.Sim})
 	}
 	return err
 }
@@ -139,6 +147,8 @@ func (i *Instance) serve() (addr string, err error) {
 		return server.Addr, nil
 	}
 	i.App = app.New(i.Service, i.Version)
+	i.App.SetBehavior(i.Behavior)
+	i.App.SetErrorShare(i.ErrorShare)
 	server, err := app.Serve(i.App)
 	if err != nil {
 		return "", err

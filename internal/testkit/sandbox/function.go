@@ -60,6 +60,7 @@ func (s *Sandbox) startFunction(ctx context.Context, name, binary string, spec f
 	}
 	// The access key is the function's name, by which the endpoint tells the callers apart.
 	env := append(tools.AWSEnv(s.Endpoint, name),
+		"HTTP_PROXY="+s.proxyURL, "HTTPS_PROXY="+s.proxyURL,
 		"AWS_LAMBDA_FUNCTION_NAME="+name,
 		"AWS_LAMBDA_FUNCTION_TIMEOUT="+strconv.Itoa(spec.Timeout),
 		"AWS_LAMBDA_FUNCTION_MEMORY_SIZE="+strconv.Itoa(spec.MemorySize))

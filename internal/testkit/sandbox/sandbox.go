@@ -82,8 +82,10 @@ type Sandbox struct {
 	// The Application Load Balancer. Its listener, served at URL, forwards to blue by default.
 	LoadBalancerARN, ListenerARN, BlueGroupARN, URL string
 
-	opts       Options
-	dir        string
+	opts Options
+	dir  string
+	// proxyURL is how the functions reach the apps. It leads nowhere else.
+	proxyURL   string
 	deployment deployment
 	rights     *rights
 	functions  map[string]*Function

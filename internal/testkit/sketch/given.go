@@ -77,8 +77,8 @@ func (w *world) giveToRoute(verb string, args []string) (known bool) {
 			key, value, _ := strings.Cut(word, "=")
 			w.editRoute(key, value)
 		}
-	case "checks": // pass, fail or no_evidence
-		w.verdict = judge.Verdict(args[0])
+	case "checks": // pass, fail or no_evidence, which "barring" may follow
+		w.verdict, w.bars = judge.Verdict(args[0]), slices.Contains(args, "barring")
 		require.Contains(w.t, []judge.Verdict{judge.Pass, judge.Fail, judge.Lacking}, w.verdict)
 	case "key": // what weight_from's key holds
 		w.keyWeight = catalog.ParseWeight(args[0], "the key", true)

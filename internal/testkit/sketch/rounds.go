@@ -41,14 +41,23 @@ func (w *world) pass() {
 			continue
 		}
 		if r := w.state.Release; r.UnderJudgement() && !w.state.Suspended && evidence.For != r.Hold() {
-			evidence = rollout.Evidence{For: r.Hold(), Results: []judge.Result{{Check: "error_rate", Verdict: w.verdict}}}
+			evidence = w.evidence()
 			continue
 		}
+		w.last.errand = w.state.Errand(w.last.facts, evidence)
 		state, events := w.state.Conclude(w.last.facts)
 		w.state, w.last.events = state, append(w.last.events, events...)
 		return
 	}
 	w.t.Fatalf("the pass does not end; it wrote %q", w.last.writes)
+}
+
+func (w *world) evidence() rollout.Evidence {
+	e := rollout.Evidence{For: w.state.Release.Hold(), Results: []judge.Result{{Check: "error_rate", Verdict: w.verdict, Bars: w.bars}}}
+	if w.route.Rollout != nil && w.route.Rollout.Nomad != nil {
+		e.Ledger.Deployment = "d1"
+	}
+	return e
 }
 
 // eachOp notes and visits the ops of the last plan, and counts them.
@@ -82,7 +91,7 @@ func (w *world) round(evidence rollout.Evidence) {
 		state, events := w.state.Advance(facts, evidence)
 		w.state, w.last.events = state, append(w.last.events, events...)
 		if state.Lineup(r).Equal(lineup) {
-			w.last.desired = state.Desired(facts)
+			w.last.desired = state.Desired(facts, evidence)
 			w.last.plan = plan.Make(facts, w.last.desired)
 			return
 		}

@@ -39,6 +39,10 @@ func (w *world) editRoute(key, value string) {
 		}
 	case "auto":
 		r.Rollout.Auto = true
+	case "http": // a check that has a say before the first traffic
+		r.Rollout.Checks = []route.Check{{Type: route.CheckHTTP}}
+	case "nomad":
+		r.Rollout.Nomad = &route.Nomad{Job: "web"}
 	case "by_version": // an instance's version decides its side
 		r.Consul.VersionMeta, r.Consul.Green, r.Consul.Blue = "version", nil, nil
 	case "version_meta": // beside the selectors

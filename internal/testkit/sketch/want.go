@@ -93,6 +93,8 @@ func (w *world) ofState(key string) (got string, known bool) {
 			}
 		}
 		return strings.Join(kinds, " "), true
+	case "nomad": // what it is to be asked for
+		return string(w.last.errand), true
 	case "drift": // how many findings
 		return strconv.Itoa(len(w.last.drift)), true
 	}

@@ -37,6 +37,8 @@ type world struct {
 	balancers []*balancer
 	// verdict is what the release's checks find.
 	verdict judge.Verdict
+	// bars is true if that keeps the first traffic away.
+	bars bool
 
 	state rollout.State
 	// answer is the error of the last command, and unseen the events of commands since the last round.
@@ -61,6 +63,7 @@ type outcome struct {
 	writes  []string
 	events  []event.Event
 	drift   []string
+	errand  rollout.Errand
 }
 
 func newWorld(t *testing.T) *world {

@@ -1,14 +1,14 @@
-package promql_test
+package placeholder_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"canarysync/internal/route/promql"
+	"canarysync/internal/route/placeholder"
 )
 
-var values = promql.Values{Route: "web", Version: `1.2+"b'\`, OldVersion: "{{side}}", Side: "green", OldSide: "blue"}
+var values = placeholder.Values{Route: "web", Version: `1.2+"b'\`, OldVersion: "{{side}}", Side: "green", OldSide: "blue"}
 
 func TestValuesAreEscapedForWhereTheyStand(t *testing.T) {
 	for query, want := range map[string]string{
@@ -20,7 +20,7 @@ func TestValuesAreEscapedForWhereTheyStand(t *testing.T) {
 		"up # it's {{version}}\n > 0":                    "up # it's {{version}}\n > 0",
 		`up{a="#\"=~",code=~"5\\d{2}",s="{{side}}"}`:     `up{a="#\"=~",code=~"5\\d{2}",s="green"}`,
 	} {
-		got, err := promql.Fill(query, values)
+		got, err := values.PromQL(query)
 		assert.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
@@ -33,7 +33,23 @@ func TestAPlaceholderThatCannotStayTextIsRefused(t *testing.T) {
 		`up{v="{{old_version}}"}`: "set consul.version_meta",
 		"up{v=`{{version}}`}":     "double quotes",
 	} {
-		_, err := promql.Fill(query, promql.Values{Side: "green", Version: "a`b"})
+		_, err := placeholder.Values{Side: "green", Version: "a`b"}.PromQL(query)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestADatadogQueryGetsTagsAsDatadogStoresThem(t *testing.T) {
+	got, err := placeholder.Values{Version: "V1.2+B} OR *", Side: "green"}.Datadog("sum:errors{side:{{side}},version:{{version}}}")
+	assert.NoError(t, err)
+	assert.Equal(t, "sum:errors{side:green,version:v1.2_b_or_}", got)
+}
+
+func TestACloudWatchExpressionTakesOnlyPlainValuesInQuotes(t *testing.T) {
+	got, err := placeholder.Values{Version: "1.2+b"}.CloudWatch(`SUM(SEARCH('{Shop,Version} Version="{{version}}"', 'Sum', 60))`)
+	assert.NoError(t, err)
+	assert.Equal(t, `SUM(SEARCH('{Shop,Version} Version="1.2+b"', 'Sum', 60))`, got)
+	_, err = values.CloudWatch(`SELECT SUM(Errors) FROM Shop WHERE Version = '{{version}}'`)
+	assert.ErrorContains(t, err, "cannot stand in an expression")
+	_, err = values.CloudWatch(`m1 * {{side}}`)
+	assert.ErrorContains(t, err, "outside quotes")
 }

@@ -1,6 +1,6 @@
-// Package probe answers `canarysync doctor` from inside the reconcile function, whose network, token
+// Package checkup answers `canarysync doctor` from inside the reconcile function, whose network, token
 // and rights are the ones that count.
-package probe
+package checkup
 
 import (
 	"context"
@@ -9,14 +9,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"canarysync/internal/app/checks"
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/record"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
-	"canarysync/internal/core/lb"
-	"canarysync/internal/route"
 )
 
 // Consul says what is wrong with the connection or the token.
@@ -29,13 +26,14 @@ type Secrets interface {
 	Get(ctx context.Context, id string) (string, error)
 }
 
-// Prober looks at what the function depends on, and changes none of it.
-type Prober struct {
-	Records record.Records
-	Consul  Consul
-	Secrets Secrets
-	Checks  reconcile.Checks
-	Clock   clock.Clock
+// Examiner looks at what the function depends on, and changes none of it.
+type Examiner struct {
+	Records    record.Records
+	Consul     Consul
+	Secrets    Secrets
+	Reconciler *reconcile.Reconciler
+	Stack      string
+	Clock      clock.Clock
 }
 
 const (
@@ -43,30 +41,30 @@ const (
 	parallel = 8
 )
 
-// Answer stores its findings under the probe's ID.
-func (p Prober) Answer(ctx context.Context, probe message.Probe) error {
+// Answer stores its findings under the checkup's ID.
+func (p Examiner) Answer(ctx context.Context, checkup message.Checkup) error {
 	lookCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	found := make([][]record.Finding, 1+len(probe.Routes))
+	found := make([][]record.Finding, 1+len(checkup.Routes))
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	group.Go(func() error {
-		for _, f := range p.Consul.Diagnose(lookCtx, probe.Services) {
+		for _, f := range p.Consul.Diagnose(lookCtx, checkup.Services) {
 			found[0] = append(found[0], record.Finding{Check: "consul " + f.Check, OK: f.OK, Detail: f.Detail})
 		}
 		return nil
 	})
-	for i, name := range probe.Routes {
+	for i, name := range checkup.Routes {
 		group.Go(func() error {
 			found[i+1] = p.route(lookCtx, name)
 			return nil
 		})
 	}
 	_ = group.Wait() // every failure is a finding
-	return p.Records.SetProbe(ctx, probe.ID, record.Probe{At: p.Clock.Now(), Findings: slices.Concat(found...)})
+	return p.Records.SetCheckup(ctx, checkup.ID, record.Checkup{At: p.Clock.Now(), Findings: slices.Concat(found...)})
 }
 
-func (p Prober) route(ctx context.Context, name string) (findings []record.Finding) {
+func (p Examiner) route(ctx context.Context, name string) (findings []record.Finding) {
 	note := func(check string, ok bool, detail string) {
 		findings = append(findings, record.Finding{Route: name, Check: check, OK: ok, Detail: detail})
 	}
@@ -83,21 +81,17 @@ func (p Prober) route(ctx context.Context, name string) (findings []record.Findi
 		}
 	}
 
-	req := checks.Request{Route: name, New: lb.Green, Now: p.Clock.Now()}
-	for _, c := range route.Or(intent.Route.Rollout, route.Rollout{}).Checks {
-		if c.Type == route.CheckAlarm {
-			req.Checks = append(req.Checks, c)
-		}
+	state, err := p.Records.State(ctx, name)
+	if err != nil {
+		note("checks", false, err.Error())
+		return findings
 	}
-	for _, b := range intent.Route.LoadBalancers {
-		req.Sources = append(req.Sources, checks.Source{LoadBalancer: b})
-	}
-	_, results := p.Checks.Evaluate(ctx, req, judge.Ledger{})
-	for _, r := range results {
-		if r.Verdict != judge.Pass {
-			r.Detail = "no release would pass it now: " + r.Detail
+	for _, r := range p.Reconciler.Rehearse(ctx, intent, state, p.Stack) {
+		f := record.Finding{Route: name, Check: "check " + r.Check, OK: r.Verdict == judge.Pass, Doubtful: r.Verdict == judge.Skipped, Detail: r.Detail}
+		if !f.OK && !f.Doubtful {
+			f.Detail = "no release would pass it now: " + f.Detail
 		}
-		note("check "+r.Check, r.Verdict == judge.Pass, r.Detail)
+		findings = append(findings, f)
 	}
 	return findings
 }

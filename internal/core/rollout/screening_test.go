@@ -1,0 +1,22 @@
+package rollout_test
+
+import (
+	"testing"
+
+	"canarysync/internal/testkit/sketch"
+)
+
+func TestAStepOfZero(t *testing.T) {
+	sketch.Pass(t, "route steps=0,25,100 http; blue: ok ok; green: ok ok; pass; $ start", []sketch.Row{
+		{"holds with no write", "", "writes: none; release: holding 1"},
+		{"and is followed by the next", "pass; wait 5m", "weight: 25; release: holding 2"},
+		{"not without evidence", "checks no_evidence; pass; wait 5m", "weight: 0; release: holding 1"},
+		{"a failure ends it", "pass; checks fail", "writes: none; release: rolled_back; roles: serving aborted"},
+		{"its hold waits for healthy targets", "green: starting starting", "release: shifting 1"},
+		{"a hand edit that gives it traffic is undone", "pass; wait 1m; live 30", "weight: 0"},
+	})
+	sketch.Pass(t, "route no_weights steps=0,100 http; blue: ok ok; green: new new; pass; $ start", []sketch.Row{
+		{"without weights it goes by Consul, and registers nothing", "", "writes: none; release: holding 1"},
+		{"the cut-over follows", "pass; wait 5m", "writes: register pool g1 g2"},
+	})
+}
