@@ -37,6 +37,13 @@ type session struct {
 	Options
 	dir   string
 	built bool
+	// details are tables that follow the main one.
+	details []table
+}
+
+type table struct {
+	head []string
+	rows [][]string
 }
 
 type measure struct {
@@ -51,6 +58,7 @@ var measures = []measure{
 	{"planning", (*session).planning},
 	{"wakes", (*session).wakes},
 	{"sweep", (*session).sweep},
+	{"hurt", (*session).hurt},
 }
 
 // Names lists the measures.
@@ -71,7 +79,7 @@ func Run(ctx context.Context, out io.Writer, opts Options, names ...string) erro
 	}
 	defer os.RemoveAll(dir)
 	s := &session{Options: opts, dir: dir}
-	var table [][]string
+	var figures [][]string
 	var failures []error
 	for _, m := range measures {
 		if len(names) > 0 && !slices.Contains(names, m.name) {
@@ -92,10 +100,14 @@ func Run(ctx context.Context, out io.Writer, opts Options, names ...string) erro
 			if r.met {
 				result = "met"
 			}
-			table = append(table, []string{r.measure, r.figure, r.target, result})
+			figures = append(figures, []string{r.measure, r.figure, r.target, result})
 		}
 	}
-	writeTable(out, []string{"Measure", "Figure", "Target", "Result"}, table)
+	writeTable(out, []string{"Measure", "Figure", "Target", "Result"}, figures)
+	for _, t := range s.details {
+		fmt.Fprintln(out)
+		writeTable(out, t.head, t.rows)
+	}
 	return errors.Join(failures...)
 }
 

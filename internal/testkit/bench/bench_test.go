@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,6 +49,17 @@ func TestFiveHundredRoutesUnderThrottling(t *testing.T) {
 		assert.Positive(t, took)
 		assert.LessOrEqual(t, took, 2*time.Second)
 	})
+}
+
+func TestTheDocsGiveTheRequestsThatABadVersionHurts(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, Run(t.Context(), &out, Options{Log: io.Discard}, "hurt"))
+	assert.NotContains(t, out.String(), "missed")
+	page, err := os.ReadFile(filepath.Join(tools.Root(), "docs", "performance.md"))
+	require.NoError(t, err)
+	for line := range strings.Lines(out.String()) {
+		assert.True(t, strings.Contains(string(page), line), "docs/performance.md lacks: %s", line)
+	}
 }
 
 func TestThePlansThatAreTimedReplaceTargets(t *testing.T) {
