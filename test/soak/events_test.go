@@ -88,7 +88,7 @@ func (s *storm) deploy() {
 	switch {
 	case s.kind == versioned && len(s.pools) < 4:
 		s.pools = append(s.pools, oracle.Side(fmt.Sprintf("v%d", len(s.pools)+1)))
-		s.start(s.pools[len(s.pools)-1], pick(s.rand, 1, 2, 3, 3))
+		s.startSome(s.pools[len(s.pools)-1], pick(s.rand, 1, 2, 3, 3))
 	case s.kind == retagged && len(s.pool(green)) > 0 && s.rand.IntN(2) == 0:
 		s.tally.add("retags")
 		old := s.pool(blue)
@@ -96,7 +96,7 @@ func (s *storm) deploy() {
 		s.after(s.seconds(0, 40), func() { s.drop(old...) })
 		return
 	case s.kind == retagged && len(s.pool(green)) == 0:
-		s.start(green, pick(s.rand, 1, 2, 3))
+		s.startSome(green, pick(s.rand, 1, 2, 3))
 	case s.weightFrom != "":
 		s.tally.add("weights published")
 		s.publish(pick(s.rand, "a lot", strconv.Itoa(s.someWeight(s.rand)), strconv.Itoa(s.someWeight(s.rand)), strconv.Itoa(s.someWeight(s.rand))))
@@ -106,15 +106,26 @@ func (s *storm) deploy() {
 	}
 }
 
+// startSome starts instances. Where probes can tell, some may be broken for a while.
+func (s *storm) startSome(pool oracle.Side, n int) {
+	started := s.start(pool, n)
+	if s.probes && s.rand.IntN(3) == 0 {
+		s.tally.add("broken instances")
+		broken := s.some(started)
+		s.spoil(true, broken...)
+		s.after(s.seconds(30, 300), func() { s.spoil(false, broken...) })
+	}
+}
+
 func (s *storm) churn() {
 	s.tally.add("churn")
 	pool := pick(s.rand, s.pools...)
 	old := s.some(s.pool(pool))
 	switch roll := s.rand.IntN(6); {
 	case roll < 1 || len(old) == 0:
-		s.start(pool, 1+s.rand.IntN(3))
+		s.startSome(pool, 1+s.rand.IntN(3))
 	case roll < 4:
-		s.start(pool, len(old))
+		s.startSome(pool, len(old))
 		fallthrough
 	default:
 		s.drop(old...)

@@ -25,6 +25,7 @@ var mutations = []mutation{
 	{2, "gives a new rule traffic at once", "core/plan/weighted.go", "Parked: s.granted == nil && s.Weight == nil}", "Parked: false}"},
 	{2, "lets an untried version join a group in use", "core/plan/guard_untried.go", "case w.Verb == lb.Register &&", "case false && w.Verb == lb.Register &&"},
 	{3, "gives weight to an unfit side", "core/plan/guard_not_fit.go", "if w.Verb != weigh {", "if true {"},
+	{3, "gives a version its first traffic unscreened", "core/judge/probe.go", "r.Bars = r.Verdict != Pass &&", "r.Bars = false &&"},
 	{4, "never fails over", "core/rollout/failover.go", "case !m.facts.Limits.Failover:", "case true:"},
 	{4, "fails over to an untried side", "core/rollout/failover.go", "case !other.Sent && !m.trusted(to):", "case false:"},
 	{4, "fails over to a candidate on Consul's word", "core/rollout/failover.go", "case m.Role(to) == Serving:", "case true:"},

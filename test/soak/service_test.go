@@ -11,6 +11,7 @@ import (
 
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/testkit/app"
 	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/rig"
 	"canarysync/test/soak/oracle"
@@ -167,9 +168,21 @@ func (w *service) power(up bool, instances ...rig.Instance) {
 	for _, i := range instances {
 		w.logf("%s: app %s up=%t", w.name, oracle.Short(i.Address), up)
 		w.down[i.ID] = !up
+		w.oracle.SetStopped(i.Address, !up)
 		for _, l := range w.sites {
 			l.serve(i.Address, traced(i), up)
 		}
+	}
+}
+
+// spoil makes apps answer 404 to all but health checks, from before any probe has seen them, or mends them.
+func (w *service) spoil(broken bool, instances ...rig.Instance) {
+	for _, i := range instances {
+		w.logf("%s: app %s broken=%t", w.name, oracle.Short(i.Address), broken)
+		if i.App.SetBehavior(""); broken {
+			i.App.SetBehavior(app.NotFound)
+		}
+		w.oracle.SetBroken(i.Address, broken)
 	}
 }
 

@@ -55,6 +55,8 @@ type shape struct {
 	rollout, autoStarts    bool
 	// gates is how many steps need an approval.
 	gates int
+	// probes adds an http check, and fromZero a first step of 0%.
+	probes, fromZero bool
 }
 
 func (s shape) onALB() bool { return s.balancer == "" || s.balancer == oracle.ALB }
@@ -96,6 +98,7 @@ func randomShapeOn(dice *rand.Rand, balancer string) shape {
 	if s.rollout = s.kind == versioned || one(2); s.rollout {
 		s.autoStarts = (s.kind == versioned || s.kind == retagged) && one(2)
 		s.gates, s.maxLoad = pick(dice, 0, 0, 1, 2), pick(dice, 0, 2)
+		s.probes, s.fromZero = slices.Contains([]string{oracle.ALB, oracle.NLB, oracle.TargetGroup}, balancer) && one(3), one(5)
 		return s
 	}
 	s.weight = s.someWeight(dice)
@@ -134,6 +137,9 @@ func (s shape) terms() oracle.Terms {
 	if s.weighted() {
 		t.Steps = []oracle.Step{{Weight: 20, Hold: hold, Approve: s.gates > 1}, {Weight: 60, Hold: hold, Approve: s.gates > 0}, {Weight: 100, Hold: hold}}
 	}
+	if t.Probes = s.probes; s.fromZero {
+		t.Steps = slices.Insert(t.Steps, 0, oracle.Step{Hold: hold})
+	}
 	return t
 }
 
@@ -160,7 +166,8 @@ func (w *service) file() string {
 	b.add(w.weight > 0, "  green_weight: %d", w.weight)
 	b.add(w.weightFrom != "", "  weight_from: {%s: %s}", w.weightFrom, w.weightKey())
 	b.add(w.rollout, "  rollout:\n    deadline: %s\n    auto: %t", t.Deadline, t.Auto)
-	b.add(w.hasAlarm(), "    checks: [{type: alarm, names: [%s]}]", w.alarm())
+	b.add(w.hasAlarm(), "    checks:\n    - {type: alarm, names: [%s]}", w.alarm())
+	b.add(w.probes, "    - {type: http}")
 	b.add(w.rollout, "    steps:")
 	for _, step := range t.Steps {
 		b.add(true, "    - {weight: %d, hold: %s, approve: %t}", step.Weight, step.Hold, step.Approve)

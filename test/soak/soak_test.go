@@ -37,6 +37,7 @@ var exercised = []string{
 	string(unfedBlue), string(byTags), string(retagged), string(versioned), string(greenOnly),
 	oracle.ALB, oracle.NLB, oracle.GWLB, oracle.TargetGroup, googleMap, googleService, azurePool,
 	"two-sided cut-overs", "previews", "two datacenters", "two load balancers", "two routes",
+	"probes", "broken instances", "steps of 0%",
 }
 
 const (
@@ -156,7 +157,7 @@ func (s shape) count(t tally) {
 	t.add(s.balancer)
 	for what, has := range map[string]bool{
 		"two-sided cut-overs": !s.weighted() && s.kind != greenOnly, "previews": s.preview,
-		"two datacenters": s.twoDatacenters, "two load balancers": s.twoBalancers,
+		"two datacenters": s.twoDatacenters, "two load balancers": s.twoBalancers, "probes": s.probes, "steps of 0%": s.fromZero,
 	} {
 		if has {
 			t.add(what)

@@ -28,6 +28,8 @@ type Instance struct {
 type instance struct {
 	Instance
 	listed, refused bool
+	// stopped and broken apps fail a probe. One that is broken has never passed any, and passes its health check.
+	stopped, broken bool
 	// was is a stranger's pool, which a pass that was cut off may have stored.
 	was string
 	// tried is true once the route has sent it traffic.

@@ -28,7 +28,8 @@ type Terms struct {
 	// Steps is empty without a rollout.
 	Steps    []Step
 	Deadline time.Duration
-	Auto     bool
+	// Probes is true with an http check.
+	Auto, Probes bool
 }
 
 // Step is a step of a release.

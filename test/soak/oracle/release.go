@@ -185,7 +185,7 @@ func (o *Oracle) situation() situation {
 	for _, b := range o.balancers {
 		for _, v := range b.views() {
 			for _, side := range sides {
-				s.ailing[side] = s.ailing[side] || !v.sound(side)
+				s.ailing[side] = s.ailing[side] || !v.sound(side) || v.mayFailProbe(side)
 				if v.mayBeDead(side) && (v.fit(side.Other()) || !v.Weighted()) {
 					s.dead = append(s.dead, deadSide{v, side})
 				}

@@ -208,7 +208,7 @@ func (v view) checkReturn(a account, side Side) Breaches {
 func (v view) checkStep(a account, side Side, share int) Breaches {
 	o, r := v.o, a.release
 	own := o.members(side, func(i instance) bool { return i.listed && i.Status != Maintenance && !i.refused })
-	switch {
+	switch unscreened := v.checkScreening(r, side); {
 	case share > o.terms.Steps[r.step].Weight && r.swapped:
 		return breach(12, "%s went to %d%% on the strength of instances that are gone", side, share)
 	case share > o.terms.Steps[r.step].Weight:
@@ -219,6 +219,8 @@ func (v view) checkStep(a account, side Side, share int) Breaches {
 		return breach(10, "%s went to %d%%, though its weight had been lowered by hand during the release", side, share)
 	case o.alarmSeen() && !r.skipping:
 		return breach(0, "%s went to %d%% with the alarm firing", side, share)
+	case len(unscreened) > 0:
+		return unscreened
 	case r.byAuto && !r.raised && o.terms.ByVersion && o.spent[o.holds[side]]:
 		return breach(10, "%s was released again, unasked", o.holds[side])
 	case !v.Weighted() && len(v.targetsOf(side.Other())) == 0:
