@@ -91,10 +91,11 @@ func TestDoctorPassesAHealthyStackAndWakesNoRoute(t *testing.T) {
 func TestDoctorTriesEachCheckOnTheServingSide(t *testing.T) {
 	w, _, _ := released(t, "green_weight: 10")
 	w.redefine("rollout: {steps: [{weight: 50}], checks: [{type: http}, {type: http, name: cart, body_contains: cart}, " +
-		"{type: cloudwatch, namespace: Shop, metric: Errors, statistic: Sum, max: 5}]}")
+		"{type: alarm, names: [nope], mode: observe}, {type: cloudwatch, namespace: Shop, metric: Errors, statistic: Sum, max: 5}]}")
 	o := w.run(0, "doctor", "--json")
 	assert.Contains(t, findings(t, o, doctor.OK), "check http: the function reaches the serving side")
 	assert.Regexp(t, `check cart: the function reaches the serving side, but .*without "cart"`, findings(t, o, doctor.Warn))
+	assert.Contains(t, findings(t, o, doctor.Warn), "check alarm: it would not pass now, and as its mode is observe")
 	assert.Contains(t, findings(t, o, doctor.Warn), "check cloudwatch: it can be read, but has no value")
 }
 

@@ -1,5 +1,7 @@
 package route
 
+import "slices"
+
 var notifyTypes = []Variant{
 	{Type: NotifySNS, Keys: []string{"type", "topic_arn"}, Required: []string{"topic_arn"}},
 	{Type: NotifySlack, Keys: []string{"type", "url_secret"}, Required: []string{"url_secret"}},
@@ -60,7 +62,10 @@ func checkNomad(at place, r Route) {
 	at.key("namespace").matches(n.Namespace, nameForm)
 	at.key("token_secret").secret(n.TokenSecret)
 	at.key("tls_secret").secret(n.TLSSecret)
-	switch c := r.Consul; {
+	needsTraffic := func(c Check) bool { return c.Type != CheckHTTP && c.Type != CheckWebhook }
+	switch c, steps := r.Consul, r.Rollout.Steps; {
+	case len(steps) == 1 && steps[0].Weight == 0 && slices.ContainsFunc(r.Rollout.Checks, needsTraffic):
+		at.fail("promotes after the last listed step, and at 0%% only http and webhook checks are judged; add a step with traffic")
 	case c.Green == nil || c.Blue == nil:
 		at.fail("promotes by retagging, so selectors must choose both sides; give consul green: {tags: [canary]} and blue: {}, with the job's canary_tags")
 	case c.ServiceKind != "":

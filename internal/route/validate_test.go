@@ -195,6 +195,7 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{"", checks("type: datadog, query: q, api_key_secret: a, app_key_secret: b, site: example.com, max: 1"), canary}, "site", "datadoghq.eu"},
 		{scenario{"", "rollout: {" + steps + ", nomad: {address: 'http://n', job: web}}", canary}, "nomad", "selectors must choose both sides"},
 		{scenario{fed, "rollout: {" + steps + ", nomad: {address: 'n:4646', job: web}}", alb}, "address", "http or https"},
+		{scenario{fed, "rollout: {steps: [{weight: 0}], checks: [{type: error_rate}], nomad: {address: 'http://n', job: web}}", alb}, "nomad", "add a step with traffic"},
 		{scenario{"", checks("type: latency, max: NaN"), canary}, "max", "neither a number nor a duration"},
 		{scenario{"", checks("type: error_rate, name: target_health"), canary}, "name", "built-in check"},
 		{scenario{"", checks("type: alarm"), canary}, "names", "is required"},

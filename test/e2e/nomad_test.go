@@ -102,9 +102,8 @@ func (c cluster) pipeline(version string, code int) string {
 func TestNomadPromotesAGoodCanaryAndFailsABadOne(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "v1", "v2", "v3-empty")
-	out, err := c.nomad.Command("job", "run", "-detach", "-var", "version=v1", filepath.Join(c.cli.dir, "web.nomad.hcl"))
+	out, err := c.nomad.Command("job", "run", "-var", "version=v1", filepath.Join(c.cli.dir, "web.nomad.hcl"))
 	require.NoError(t, err, out)
-	c.awaitDeployment("successful")
 	c.apply(example(t, "yaml",
 		"arn:aws:elasticloadbalancing:us-east-1:123456789012:listener/app/main/50dc6c495c0c9188/f2f7dc8efc522ab2", c.ListenerARN,
 		"https://nomad.example.com:4646", c.nomad.URL, ", token_secret: canarysync/nomad", "",
@@ -118,7 +117,7 @@ func TestNomadPromotesAGoodCanaryAndFailsABadOne(t *testing.T) {
 	assert.InDelta(t, 100, c.Traffic().Send(100).Percent("v2"), 0)
 	c.awaitDeployment("successful")
 
-	assert.Contains(t, c.pipeline("v3-empty", 4), "http failed")
+	assert.Contains(t, c.pipeline("v3-empty", 1), "http failed")
 	c.awaitDeployment("failed")
 	until(t, "only the good version runs", func() bool { return strings.Join(c.running(), " ") == "1 1 1" })
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/core/event"
@@ -97,17 +98,44 @@ func TestAVersionThatBreaksLaterLosesItsWeightWithinThirtySeconds(t *testing.T) 
 	}
 }
 
-func TestProbesComeAboutEveryTenSecondsAndEndWithTheRelease(t *testing.T) {
+// network is what stands between the function and the targets.
+type network func(*http.Request) (*http.Response, error)
+
+func (n network) RoundTrip(r *http.Request) (*http.Response, error) { return n(r) }
+
+var blocked network = func(*http.Request) (*http.Response, error) { return nil, http.ErrHandlerTimeout }
+
+func TestProbesComeEveryTenSecondsAndEndWithTheRelease(t *testing.T) {
+	for offset := time.Duration(0); offset < time.Minute; offset += 13 * time.Second {
+		t.Run(offset.String(), func(t *testing.T) {
+			w := canary(t, checked("steps: [{weight: 25, hold: 12m}, {weight: 100, hold: 5m}]", httpCheck))
+			w.Rate = 0
+			w.Run(offset)
+			last := w.Clock.Now().Add(-10 * time.Second)
+			w.ProbeThrough(network(func(r *http.Request) (*http.Response, error) {
+				if r.URL.Host == w.green[0].Target() {
+					assert.InDelta(t, 10, w.Clock.Now().Sub(last).Seconds(), 1, "at %s", w.Clock.Now())
+					last = w.Clock.Now()
+				}
+				return elbsim.Network{Sim: w.AWS}.RoundTrip(r)
+			}))
+			w.do(rollout.Start)
+			w.reach(1, rollout.Promoted)
+			ended := w.Clock.Now()
+			w.quiet()
+			require.WithinRange(t, last, ended.Add(-10*time.Second), ended)
+		})
+	}
+}
+
+func TestProbesAddFewPassesWhileTheLoadBalancerCannotBeRead(t *testing.T) {
 	w := canary(t, checked(twoSteps, httpCheck))
-	w.Rate = 0
-	probed := w.green[0].App
 	w.do(rollout.Start)
-	w.reach(1, rollout.Promoted)
-	require.InDelta(t, 60, probed.Served(), 6)
-	before := probed.Served()
-	w.Run(5 * time.Minute)
-	require.Equal(t, before, probed.Served())
-	w.quiet()
+	w.Run(35 * time.Second)
+	w.AWS.ResetCalls()
+	w.AWS.Before(func(elbsim.Call) elbsim.Fault { return elbsim.Fault{Code: "Throttling"} })
+	w.Run(time.Minute)
+	require.Less(t, len(w.AWS.Calls(elbsim.ELB)), 40)
 }
 
 func TestAGoodVersionGoesThroughAStepOfZero(t *testing.T) {
@@ -172,15 +200,9 @@ func TestWhenTheOldSideFailsTheProbeTooNothingIsConcluded(t *testing.T) {
 	w.reach(1, rollout.Promoted)
 }
 
-type blockedNetwork struct{}
-
-func (blockedNetwork) RoundTrip(*http.Request) (*http.Response, error) {
-	return nil, http.ErrHandlerTimeout
-}
-
 func TestWithoutAWayToTheTargetsTheReleaseEndsAtItsDeadlineAndSaysWhy(t *testing.T) {
 	w := canary(t, checked(twoSteps, httpCheck))
-	w.ProbeThrough(blockedNetwork{})
+	w.ProbeThrough(blocked)
 	w.do(rollout.Start)
 	w.reach(1, rollout.RolledBack)
 	require.Contains(t, w.release().Reason, "security group")
@@ -305,7 +327,7 @@ func TestAFixWaitsForTheAlarmThatItsPredecessorTripped(t *testing.T) {
 
 func TestPromoteSkipsTheScreening(t *testing.T) {
 	w := canary(t, checked(twoSteps, httpCheck))
-	w.ProbeThrough(blockedNetwork{})
+	w.ProbeThrough(blocked)
 	w.do(rollout.Start)
 	w.do(rollout.Promote)
 	w.reach(1, rollout.Promoted)

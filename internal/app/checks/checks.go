@@ -27,7 +27,7 @@ type Checker struct {
 // What cannot be read lacks evidence. All that is due is read side by side, so the call takes as long as the slowest.
 func (c *Checker) Evaluate(ctx context.Context, req Request, ledger judge.Ledger) (judge.Ledger, []judge.Result) {
 	results, tallies := make([]judge.Result, len(req.Checks)), make([]judge.Tally, len(req.Checks))
-	next := judge.Ledger{Deployment: ledger.Deployment}
+	var next judge.Ledger
 	var wait sync.WaitGroup
 	wait.Go(func() { next.Readings = c.traffic(ctx, req, ledger, results) })
 	for i, check := range req.Checks {
@@ -37,7 +37,7 @@ func (c *Checker) Evaluate(ctx context.Context, req Request, ledger judge.Ledger
 	}
 	var ofNomad []judge.Result
 	if req.Nomad != nil {
-		wait.Go(func() { next.Deployment, ofNomad = c.deployment(ctx, req, ledger.Deployment) })
+		wait.Go(func() { ofNomad = append(ofNomad, c.deployment(ctx, req)) })
 	}
 	wait.Wait()
 	label(results, req.Checks)

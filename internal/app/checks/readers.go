@@ -50,6 +50,8 @@ type Question struct {
 	Check route.Check
 	// From and To are the whole minutes that are wanted, of a meter that goes by the minute.
 	From, To, Now time.Time
+	// Began is when the step was entered.
+	Began time.Time
 	// Place is that of the route's first AWS load balancer.
 	Place   Place
 	Release Release

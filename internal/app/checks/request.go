@@ -23,7 +23,8 @@ type Request struct {
 	// Sources are all of the route's load balancers, in the file's order.
 	Sources []Source
 	// Canaries are the service IDs of the new side's instances, where Nomad runs them and Consul could be read.
-	Canaries []string
+	// Judged are those that the release is about.
+	Canaries, Judged []string
 
 	// Screening is true while no request can have been sent to the new side.
 	Screening bool

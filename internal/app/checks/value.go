@@ -43,7 +43,7 @@ func question(check route.Check, req Request) (Question, error) {
 	if err != nil {
 		return Question{}, fmt.Errorf("%s: %w", key, err)
 	}
-	q := Question{Check: filled, Now: req.Now, Release: req.Release}
+	q := Question{Check: filled, Now: req.Now, Began: req.Began, Release: req.Release}
 	q.Place, _ = locate("", req.Sources)
 	if check.Type == route.CheckWebhook {
 		q.Targets, q.OldTargets = req.addresses(req.New), req.addresses(req.New.Other())

@@ -14,6 +14,7 @@ import (
 	"canarysync/internal/app/record"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/judge"
+	"canarysync/internal/route"
 )
 
 // Consul says what is wrong with the connection or the token.
@@ -88,7 +89,11 @@ func (p Examiner) route(ctx context.Context, name string) (findings []record.Fin
 	}
 	for _, r := range p.Reconciler.Rehearse(ctx, intent, state, p.Stack) {
 		f := record.Finding{Route: name, Check: "check " + r.Check, OK: r.Verdict == judge.Pass, Doubtful: r.Verdict == judge.Skipped, Detail: r.Detail}
-		if !f.OK && !f.Doubtful {
+		switch {
+		case f.OK || f.Doubtful:
+		case r.Mode == route.ModeObserve, r.Mode == route.ModeGuard && r.Verdict == judge.Lacking:
+			f.Doubtful, f.Detail = true, "it would not pass now, and as its mode is "+r.Mode+", a release would go on without it: "+f.Detail
+		default:
 			f.Detail = "no release would pass it now: " + f.Detail
 		}
 		findings = append(findings, f)

@@ -8,9 +8,6 @@ import (
 	"canarysync/internal/core/event"
 )
 
-// BySchedule is the Cause of the schedule's wakes.
-const BySchedule = "schedule"
-
 // Work is a message on the work queue: a wake, unless Notify or Checkup is set.
 type Work struct {
 	Route string `json:"route,omitempty"`

@@ -25,6 +25,7 @@ func (p *pass) judge(ctx context.Context, facts observe.Facts) bool {
 	req := p.request(facts, r.To)
 	req.Number, req.Step, req.Weight, req.Version, req.OldVersion = r.Number, r.Step+1, r.Steps[r.Step].Weight, r.Version, r.OldVersion
 	req.Screening, req.Began, req.Since, req.OldSince, req.Hold = r.Screens(facts), r.StepAt, r.ExposedAt, state.Promotion.Since, r.HeldAt
+	req.Judged = r.Nomad.Canaries
 	if r.AtLastStep() {
 		req.Until, _ = r.Timers(route.Or(p.route.Rollout, route.Rollout{}), now)
 	}

@@ -34,7 +34,7 @@ func (p *pass) runErrand(ctx context.Context, facts observe.Facts) error {
 	case err != nil:
 	case errand == rollout.PromoteDeployment:
 		ran, err = p.promote(ctx, job, latest, facts.Consul.Canaries)
-	case latest.ID == p.state.Rollout.Release.Ledger.Deployment && latest.Active():
+	case p.state.Rollout.Release.Fails(latest):
 		err = p.Nomad.Fail(ctx, job, latest.ID)
 	}
 	switch {
@@ -52,15 +52,16 @@ func (p *pass) runErrand(ctx context.Context, facts observe.Facts) error {
 
 // promote cannot be undone. So the deployment is looked at again, no command may have come, and the state is stored first.
 func (p *pass) promote(ctx context.Context, job route.Nomad, latest judge.Deployment, canaries []string) (ran bool, err error) {
-	switch result := latest.Judge(job.Job, canaries, p.state.Rollout.Release.Ledger.Deployment); {
+	switch result := latest.Judge(job.Job, canaries, p.state.Rollout.Release.Nomad.Canaries); {
 	case result.Verdict != judge.Pass:
 		return false, errors.New(result.Detail)
 	case latest.Promoted():
+		p.state.Rollout = p.state.Rollout.Telling()
 		return false, nil
 	case !p.intentStands(ctx):
 		return false, ErrSuperseded
 	}
-	if p.job.Journal != nil {
+	if p.state.Rollout = p.state.Rollout.Telling(); p.job.Journal != nil {
 		p.gather()
 		if err := p.job.Journal.Checkpoint(ctx, &p.state); err != nil {
 			return false, fmt.Errorf("the route's state could not be stored first: %w", err)

@@ -18,9 +18,6 @@ const (
 	// account's API rate.
 	eagerFor = 5 * time.Minute
 
-	// longestChain bounds the follow-ups of a check.
-	longestChain = 30
-
 	// A route may have paceBurst passes at once, and then one every pace, so that one service's
 	// churn cannot use up the describe rate that all routes share.
 	pace      = 2 * time.Second
@@ -45,25 +42,26 @@ func paced(state record.State, now time.Time) time.Time {
 	return now.Add(min(max(state.PacedUntil.Sub(now), 0), paceBurst*pace) + pace)
 }
 
-// followUp says whether the route should be looked at again before the schedule does, and when.
-func followUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
-	delay, due := usualFollowUp(intent, state, wake, now)
-	if wait, checkDue := checkFollowUp(state, wake, now); checkDue && (!due || wait < delay) {
-		return wait, true
+// followUp says whether the route should be looked at again before the schedule does, when, and as which link of a chain.
+func followUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (delay time.Duration, link int, due bool) {
+	delay, due = usualFollowUp(intent, state, wake, now)
+	if wait, checkDue := checkFollowUp(state, now); checkDue && (!due || wait <= delay) {
+		return wait, 1, true
 	}
-	return delay, due
+	return delay, wake.Chain + 1, due
 }
 
-// checkFollowUp keeps a check that is read every few seconds going. Its chain outlasts a turn of the schedule, whose
-// wake starts the next. The older chain then finds a follow-up pending, and ends.
-func checkFollowUp(state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
+// checkFollowUp keeps a check that is read every few seconds going, for as long as its release runs. So each is the
+// first of a chain. A check that could not be read at its time is tried less and less often, and then left to the schedule.
+func checkFollowUp(state record.State, now time.Time) (time.Duration, bool) {
 	r := state.Rollout.Release
-	if !r.UnderJudgement() || state.Rollout.Suspended || r.Ledger.Next().IsZero() || wake.Chain < 0 || wake.Chain >= longestChain {
+	if !r.UnderJudgement() || state.Rollout.Suspended || r.Ledger.Next().IsZero() {
 		return 0, false
 	}
-	wait := max(wholeSeconds(r.Ledger.Next().Sub(now)), time.Second)
+	until := r.Ledger.Next().Sub(now)
+	wait := max(wholeSeconds(until.Abs()), time.Second)
 	pending := state.FollowUpAt.Sub(now) > time.Second && state.FollowUpAt.Sub(now) <= wait+time.Second
-	return wait, r.Ledger.Next().After(now.Add(-sweepEvery)) && (!pending || wake.Cause == message.BySchedule && wake.Chain == 0)
+	return wait, until > -sweepEvery && !pending
 }
 
 // wholeSeconds rounds up, since SQS counts those, and a wake just before its timer would be wasted.

@@ -115,8 +115,8 @@ func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.S
 func (w *Worker) record(ctx context.Context, j *journal, state record.State, wake message.Work) error {
 	intent, now := j.intent, w.Reconciler.Clock.Now()
 	var sendErr error
-	if delay, due := followUp(intent, state, wake, now); due {
-		sendErr = w.follow(ctx, &state, wake.Chain+1, now, delay)
+	if delay, link, due := followUp(intent, state, wake, now); due {
+		sendErr = w.follow(ctx, &state, link, now, delay)
 	}
 	if err := j.Checkpoint(ctx, &state); err != nil || len(state.Outbox) == 0 {
 		return errors.Join(sendErr, err)

@@ -36,12 +36,18 @@ type storedRelease struct {
 	FrozenAt   time.Time      `json:"frozen_at,omitzero"`
 	Checks     []storedResult `json:"checks,omitempty"`
 	Ledger     storedLedger   `json:"ledger,omitzero"`
+	Nomad      storedHandover `json:"nomad,omitzero"`
 }
 
 type storedLedger struct {
-	Readings   []storedReading `json:"readings,omitempty"`
-	Tallies    []storedTally   `json:"tallies,omitempty"`
-	Deployment string          `json:"deployment,omitempty"`
+	Readings []storedReading `json:"readings,omitempty"`
+	Tallies  []storedTally   `json:"tallies,omitempty"`
+}
+
+type storedHandover struct {
+	Canaries []string `json:"canaries,omitempty"`
+	Told     bool     `json:"told,omitempty"`
+	Halted   bool     `json:"halted,omitempty"`
 }
 
 type storedTally struct {
@@ -67,8 +73,9 @@ type storedProbes struct {
 	Screened  []uint32 `json:"screened,omitempty"`
 	Suspects  []uint32 `json:"suspects,omitempty"`
 	Turn      int      `json:"turn,omitempty"`
-	NewOnly   bool     `json:"new_only,omitempty"`
+	NewPassed bool     `json:"new_passed,omitempty"`
 	OldPassed bool     `json:"old_passed,omitempty"`
+	SawFault  bool     `json:"saw_fault,omitempty"`
 }
 
 type storedReading struct {
@@ -113,7 +120,8 @@ func storeRelease(r *rollout.Release) *storedRelease {
 		Steps: r.Steps, Step: r.Step, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
 		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
 		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, FrozenAt: r.FrozenAt,
-		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading), each(r.Ledger.Tallies, storeTally), r.Ledger.Deployment},
+		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading), each(r.Ledger.Tallies, storeTally)},
+		Nomad: storedHandover(r.Nomad),
 	}
 }
 
@@ -127,7 +135,8 @@ func (s *storedRelease) load() *rollout.Release {
 		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
 		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, FrozenAt: s.FrozenAt,
 		Checks: each(s.Checks, storedResult.load),
-		Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load), Tallies: each(s.Ledger.Tallies, storedTally.load), Deployment: s.Ledger.Deployment},
+		Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load), Tallies: each(s.Ledger.Tallies, storedTally.load)},
+		Nomad:  rollout.Handover(s.Nomad),
 	}
 }
 

@@ -62,7 +62,7 @@ func Run(ctx context.Context, c *control.Control, rate float64) (Sweep, error) {
 	// Routes with traffic at stake can overrun the budget. Their calls then go faster, not all at the end.
 	rate = max(rate, float64(total-headStart)/(lastTurn+time.Second).Seconds())
 	for _, t := range chosen {
-		wake := message.Work{Route: t.route, Sweep: t.full, Cause: message.BySchedule}
+		wake := message.Work{Route: t.route, Sweep: t.full, Cause: "schedule"}
 		spent += t.cost
 		if delay := min(time.Duration(float64(spent-headStart)/rate)*time.Second, lastTurn); delay > 0 {
 			later = append(later, wake.Later(delay))

@@ -50,14 +50,14 @@ func (d Deployment) Placed(services []string) bool {
 }
 
 // Judge passes a deployment that can be promoted, and whose canaries are exactly the new side's services.
-// judged is the ID of the one that the release has found before.
-func (d Deployment) Judge(job string, services []string, judged string) Result {
+// judged are the services that the release is about, which may have left that side since.
+func (d Deployment) Judge(job string, services, judged []string) Result {
 	switch {
 	case d.ID == "":
 		return lacking("Nomad has no deployment of job %q; check rollout.nomad's job and namespace, and that the job has an update block with canary", job).barring()
-	case d.Status == "failed" && (d.ID == judged || d.Placed(services)):
+	case d.Status == "failed" && d.Placed(judged):
 		return failed("%s has failed in Nomad: %.200q", d.Name(), d.Description)
-	case d.ID == judged && d.Promoted():
+	case d.Promoted() && d.Placed(judged):
 		return passed("%s is promoted", d.Name())
 	case !d.Placed(services):
 		return lacking("the new side's instances are not known to be the canaries of %s, the latest of job %q; check that consul.green selects the job's canary_tags", d.Name(), job).barring()

@@ -16,8 +16,6 @@ type Ledger struct {
 	Readings []Reading
 	// Tallies has one for each other check that has been read.
 	Tallies []Tally
-	// Deployment is the ID of the Nomad deployment whose canaries are judged.
-	Deployment string
 }
 
 // Tally is what is kept of a check from one reading to the next.

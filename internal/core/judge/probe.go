@@ -44,9 +44,14 @@ type Probes struct {
 	Screened, Suspects []uint32
 	// Turn is where the next sample of a large side begins.
 	Turn int
-	// NewOnly is true if the new side has passed, and the old side never has, as with a path that is new.
-	NewOnly, OldPassed bool
+	// NewPassed is true once a reading of the new side has been good, and OldPassed once an old target has passed.
+	NewPassed, OldPassed bool
+	// SawFault is true if the last reading found one on the new side, whether or not that counts yet.
+	SawFault bool
 }
+
+// newOnly reports whether only the new side has ever passed, as with a path that is new.
+func (p Probes) newOnly() bool { return p.NewPassed && !p.OldPassed }
 
 func digest(address string) uint32 { return crc32.ChecksumIEEE([]byte(address)) }
 
@@ -73,10 +78,14 @@ func (v Survey) Pick(t Tally, s Stage) (sample, control []string) {
 			sample = append(sample, target.Address)
 		}
 	}
-	return sample, rotated(v.Old, t.Probes.Turn)[:min(len(v.Old), controlSize)]
+	// They are spread over the addresses, and so over the networks.
+	for i, n := 0, min(len(v.Old), controlSize); i < n; i++ {
+		control = append(control, v.Old[i*(len(v.Old)-1)/max(n-1, 1)])
+	}
+	return sample, control
 }
 
-func rotated[T any](list []T, by int) []T {
+func rotated(list []Target, by int) []Target {
 	by %= max(len(list), 1)
 	return slices.Concat(list[by:], list[:by])
 }
@@ -96,6 +105,9 @@ func (o *outcome) add(address string, a Answer) {
 		o.silent++
 	}
 }
+
+func (o outcome) allFailed() bool { return o.asked > 0 && o.failed == o.asked }
+func (o outcome) allSilent() bool { return o.asked > 0 && o.silent == o.asked }
 
 func (o outcome) String() string {
 	return fmt.Sprintf("%d of %s failed (%s)", o.failed, words.Count(o.asked, "target"), o.example)
@@ -122,11 +134,12 @@ func (v Survey) sum(answers map[string]Answer) (candidate, starting, old outcome
 func (v Survey) Take(t Tally, answers map[string]Answer, err error, s Stage) Tally {
 	t.ReadAt, t.Next = s.Now, s.Now.Add(probeEvery)
 	if err != nil {
-		t.Last = Sample{At: s.Now, Verdict: Lacking, Detail: Unread(err).Detail}
+		t.Last, t.Probes.SawFault = Sample{At: s.Now, Verdict: Lacking, Detail: Unread(err).Detail}, false
 		return t
 	}
 	candidate, starting, old := v.sum(answers)
-	r := t.Probes.verdict(candidate, starting, old)
+	r := t.Probes.verdict(candidate, starting, old, s)
+	t.Probes.SawFault = r.Verdict == Fail || starting.failed > 0 && !old.allFailed()
 	if r.Verdict == Fail && s.warmingUp() {
 		r = lacking("%s; %s", r.Detail, s.warmingResult().Detail)
 	}
@@ -140,27 +153,36 @@ func (v Survey) Take(t Tally, answers map[string]Answer, err error, s Stage) Tal
 	}
 	t.Probes.Screened, t.Probes.Turn = t.Probes.screenedAfter(v, answers, s), (t.Probes.Turn+probesAtOnce)%max(len(v.New), 1)
 	t.Probes.OldPassed = t.Probes.OldPassed || old.failed < old.asked
-	t.Probes.NewOnly = !t.Probes.OldPassed && (t.Probes.NewOnly || r.Verdict == Pass)
+	t.Probes.NewPassed = t.Probes.NewPassed || r.Verdict == Pass
 	return t
 }
 
 const reachAdvice = "check that the targets' security group lets the reconcile function in, and that the function is in their VPC"
 
-func (p Probes) verdict(candidate, starting, old outcome) Result {
-	oldFails := old.asked > 0 && old.failed == old.asked
-	switch unreached := candidate.silent == candidate.asked; {
+func (p Probes) verdict(candidate, starting, old outcome, s Stage) Result {
+	switch {
 	case candidate.failed == 0 && starting.failed == 0:
 		return passed("%s passed", words.Count(candidate.asked, "target"))
 	case candidate.failed == 0:
 		return lacking("waiting for targets that are still starting: %s", starting)
-	case oldFails && old.silent == old.asked:
+	case p.newOnly():
+	case blamesNetwork(candidate, old, s):
 		return lacking("%s, and the old side does not answer either (%s), so the network is at fault; %s", candidate, old.example, reachAdvice)
-	case oldFails && !p.NewOnly:
+	case old.allSilent() && !p.NewPassed:
+		return lacking("%s, and the old side does not answer (%s), so it is not known whether the probe is right; %s", candidate, old.example, reachAdvice)
+	case old.allFailed() && !old.allSilent():
 		return lacking("%s, and so does the old side (%s), so the probe is at fault, or something that both depend on; check its path, status, host and headers", candidate, old.example)
-	case old.asked == 0 && unreached && !p.NewOnly && !p.OldPassed:
+	case old.asked == 0 && candidate.allSilent() && !p.OldPassed:
 		return lacking("%s, and there is no old target to compare with; %s", candidate, reachAdvice)
 	}
 	return failed("%s", candidate)
+}
+
+// blamesNetwork reports whether silence on the new side is matched on the old. Before the first traffic, waiting
+// hurts nobody, so a part of each is enough.
+func blamesNetwork(candidate, old outcome, s Stage) bool {
+	partOfEach := old.silent > 0 && !candidate.allFailed()
+	return candidate.silent == candidate.failed && (old.allSilent() || s.Screening && partOfEach)
 }
 
 // suspectsAfter returns the suspects that have failed again, or else all targets that have failed.
@@ -211,7 +233,7 @@ func (v Survey) Judge(t Tally, s Stage) Result {
 	case !s.Screening && s.warmingUp():
 		r = s.warmingResult()
 	}
-	stillAsking := t.Bad > 0 || t.Last.Verdict == Pass && left > 0
+	stillAsking := t.Probes.SawFault || t.Last.Verdict == Pass && left > 0
 	r.Bars = r.Verdict != Pass && (!s.Guard || stillAsking)
 	return r
 }

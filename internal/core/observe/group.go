@@ -50,6 +50,8 @@ type Target struct {
 	Unverified bool
 	// OtherSide is true for a target of the other side, where both share one group.
 	OtherSide bool
+	// Lent is true for one of green's canaries that is in blue's group, ahead of Nomad's promotion.
+	Lent bool
 	// Defunct is true for a member of the side that fails its health check, and that Consul lists nowhere.
 	Defunct bool
 	// Unconfirmed is true where a write that adds or removes it may or may not have landed.

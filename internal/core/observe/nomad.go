@@ -15,7 +15,7 @@ func (r *reader) withCanaries(blues instances, g *Group) instances {
 	return all
 }
 
-// lent counts the members of blue's group that are green's canaries. While Consul is in doubt, any that is in both
+// lent marks and counts the members of blue's group that are green's canaries. While Consul is in doubt, any that is in both
 // groups may be.
 func (r *reader) lent() (c Count) {
 	blue, green := r.Sides.Blue.Group, r.Sides.Green.Group
@@ -28,8 +28,9 @@ func (r *reader) lent() (c Count) {
 		_, isBlues := own[t.Target]
 		canaries[t.Target] = !isBlues && (t.Registered() || t.Wanted())
 	}
-	for _, t := range blue.Targets {
+	for i, t := range blue.Targets {
 		if canaries[t.Target] && t.Registered() {
+			blue.Targets[i].Lent = true
 			c.addMember(t)
 		}
 	}

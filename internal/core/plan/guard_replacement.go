@@ -13,6 +13,9 @@ func replacement(s *situation, proposed []write) ([]write, []withheld) {
 		if !w.removesHealthy() {
 			return nil
 		}
+		if w.target.Lent {
+			return nil // it replaces nothing, and may be what an abort is about
+		}
 		g := w.group
 		spare := g.Count.Healthy - s.expected(g)
 		if removed[g.Key] < max(spare, healthyTurn(g)) || w.target.Standing == catalog.InMaintenance || s.isLeftover(w) {

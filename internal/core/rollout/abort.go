@@ -250,6 +250,8 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return "the other side no longer holds what served before; release a fix, or choose the weight yourself with " + m.command("weight", "PERCENT")
 	case a.From == lb.Green && len(m.facts.Consul.Retagged) > 0:
 		return "its instances have been retagged as blue's; take them out of Consul, or release a fix"
+	case m.undoesRelease() && m.awaitsRetag():
+		return "Nomad has been asked to promote its canaries, and stops the old allocations; run the job's previous version, or release a fix"
 	case a.Version != "" && slices.Contains(*m.facts.Consul.Versions.Of(a.From.Other()), a.Version):
 		return fmt.Sprintf("%s holds instances of %s too; take them out of Consul, or release a fix", a.From.Other(), a.Version)
 	case len(from.UsedBy) > 0 && !neverJoined && (from.Group == nil || from.Group.Count.Members > 0):

@@ -157,7 +157,8 @@ func (m *machine) opensOnServing(b *observe.Balancer, due int) bool {
 
 func (m *machine) untried(b *observe.Balancer) lb.Side {
 	other := m.Serving().Other()
-	if !m.route.HasBlue() || m.givenShare(b, other) > 0 || m.trusted(other) && !m.gainsNewVersion(other) {
+	keepsTraffic := m.givenShare(b, other) > 0 && (!m.Release.atZero() || m.Balancers[b.Key].Failover != nil)
+	if !m.route.HasBlue() || keepsTraffic || m.trusted(other) && !m.gainsNewVersion(other) {
 		return ""
 	}
 	return other
@@ -184,7 +185,7 @@ func (m *machine) evicted(b *observe.Balancer, aim Aim) lb.Side {
 	case idle.Share(aim.Percent) > 0:
 	case m.Balancers[b.Key].Failover != nil, m.Abort != nil, r.Begun() && r.Phase == Draining:
 		return idle
-	case idle == aim.Untried && (!r.Begun() || r.Steps[r.Step].Weight == 0):
+	case idle == aim.Untried && (!r.Begun() || r.atZero()):
 		return idle
 	case m.Stored != nil && m.Stored.Cause == ByFailover:
 		return idle

@@ -41,10 +41,10 @@ func (m *machine) noteExposure() {
 	r, consul := m.Release, m.facts.Consul
 	roster := m.worthKnowing(r.To)
 	stillOpen := r.ExposedAt.IsZero() || len(r.Judged) == 0
-	if r.Version == "" && stillOpen && consul.Known() && len(roster) > 0 && !m.instancesSwapped() {
+	if m.goesByInstances(r.Version) && stillOpen && consul.Known() && len(roster) > 0 && !m.instancesSwapped() {
 		r.Judged = roster
 	}
-	if r.ExposedAt.IsZero() && m.facts.Any(func(b *observe.Balancer) bool { return b.Confirmed && b.Share(r.To) > 0 }) {
+	if r.ExposedAt.IsZero() && !r.atZero() && m.facts.Any(func(b *observe.Balancer) bool { return b.Confirmed && b.Share(r.To) > 0 }) {
 		r.ExposedAt = m.now
 	}
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"canarysync/internal/core/event"
@@ -15,6 +16,16 @@ import (
 // With Nomad, a release ends by having its canaries promoted, and then follows the retag (retag.go). Nomad stops
 // old allocations from that moment, so the canaries join blue first.
 
+// Handover is what a release keeps of its Nomad deployment, for as long as that may need an errand.
+type Handover struct {
+	// Canaries are the service IDs by which the deployment is known.
+	Canaries []string
+	// Told is true from just before Nomad is asked to promote, unless it is then found not to have.
+	Told bool
+	// Halted is true once an abort that came after that has stopped the deployment.
+	Halted bool
+}
+
 // Errand is what a release needs of Nomad.
 type Errand string
 
@@ -25,6 +36,33 @@ const (
 )
 
 func (m *machine) lacksNomad() bool { return m.rollout().Nomad == nil || m.Release.To != lb.Green }
+
+// goesByInstances reports whether new instances are a new candidate, whatever version they carry. With Nomad they
+// are, since a job can change in other ways.
+func (m *machine) goesByInstances(version string) bool {
+	return version == "" || m.rollout().Nomad != nil
+}
+
+// lends reports whether the canaries belong in blue too. Once Nomad is told, they are what is left to serve.
+func (r *Release) lends() bool {
+	return r != nil && (r.Phase == Promoting || r.Phase == RollingBack && r.Nomad.Told && r.To == lb.Green)
+}
+
+func (m *machine) noteCanaries() {
+	r, consul := m.Release, m.facts.Consul
+	if len(consul.Canaries) > 0 && r.To != lb.Blue && !r.Nomad.Told && !consul.Promoting && (!r.Begun() || !m.instancesSwapped()) {
+		r.Nomad.Canaries = consul.Canaries
+	}
+}
+
+// awaitsRetag reports whether Nomad may have promoted canaries that are still green's.
+func (m *machine) awaitsRetag() bool {
+	r, consul := m.Release, m.facts.Consul
+	if r == nil || !r.Nomad.Told || r.To != lb.Green {
+		return false
+	}
+	return !consul.Known() || slices.ContainsFunc(consul.Canaries, func(id string) bool { return slices.Contains(r.Nomad.Canaries, id) })
+}
 
 func (m *machine) isNomadsTurn() bool {
 	return !m.lacksNomad() && m.Release.AtLastStep() && m.passedStep()
@@ -41,7 +79,8 @@ func (m *machine) whyNotPromote() string {
 			return fmt.Sprintf("on %s, %d of the %d canaries are healthy in blue", b.Label, green.Lent.Healthy, green.Group.Count.Ready)
 		}
 	}
-	if blocking := m.firstCheck(judge.Result.Blocks); blocking != nil {
+	// There is no way back from it, so even a guard's bad reading is waited out.
+	if blocking := m.firstCheck(func(r judge.Result) bool { return r.Blocks() || r.Bars }); blocking != nil {
 		return "check " + blocking.Check + ": " + blocking.Detail
 	}
 	return m.firstNotAtStep()
@@ -52,26 +91,47 @@ func (s State) Errand(facts observe.Facts, evidence Evidence) Errand {
 	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts, evidence: evidence}
 	switch r := m.Release; {
 	case r == nil || m.rollout().Nomad == nil:
-	case r.Phase == RolledBack && r.Ledger.Deployment != "":
-		return FailDeployment // not before, since that stops the canaries
+	case len(r.Nomad.Canaries) == 0:
+	case r.Phase == RolledBack: // not before, since that stops the canaries
+		return FailDeployment
+	case r.Phase == RollingBack && r.Nomad.Told && !r.Nomad.Halted:
+		return FailDeployment
 	case r.Phase == Promoting && !r.Paused && !m.Suspended && len(facts.Consul.Retagged) == 0 && m.passes() && m.whyNotPromote() == "":
 		return PromoteDeployment
 	}
 	return ""
 }
 
-// Ran takes in an errand that Nomad has carried out for a deployment.
+// Telling is the state to store before Nomad is asked to promote.
+func (s State) Telling() State {
+	s.Release = clone(s.Release)
+	s.Release.Nomad.Told = true
+	return s
+}
+
+// Fails reports whether FailDeployment is to be carried out on a deployment. Under an abort that has yet to land,
+// that is only to keep one that has been promoted from going further.
+func (r *Release) Fails(d judge.Deployment) bool {
+	return d.Active() && d.Placed(r.Nomad.Canaries) && (r.Phase == RolledBack || d.Promoted())
+}
+
+// Ran takes in an errand that has been carried out. d is the latest deployment, as it was before.
 func (s State) Ran(r route.Route, errand Errand, d judge.Deployment, now time.Time) (State, []event.Event) {
 	m := s.machine(r, now)
-	if errand == PromoteDeployment {
-		m.Release.Ledger.Deployment = d.ID
+	handover, promoted := &m.Release.Nomad, d.Promoted() && d.Placed(m.Release.Nomad.Canaries)
+	switch {
+	case errand == PromoteDeployment:
 		m.tellRelease(event.Verdict, "canarysync", "has had Nomad promote %s, and waits for the retag", d.Name())
 		return m.State, m.events
-	}
-	if d.ID == m.Release.Ledger.Deployment && d.Active() {
+	case !m.Release.Fails(d):
+	case promoted:
+		m.tellRelease(event.Verdict, "canarysync", "has had Nomad fail %s, which was promoted already: it replaces no more allocations, and those that it has started go on running", d.Name())
+	default:
 		m.tellRelease(event.Verdict, "canarysync", "has had Nomad fail %s, which stops its canaries", d.Name())
 	}
-	m.Release.Ledger.Deployment = ""
+	if handover.Told, handover.Halted = promoted, promoted; m.Release.Phase == RolledBack {
+		*handover = Handover{}
+	}
 	return m.State, m.events
 }
 
@@ -79,7 +139,7 @@ func (m *machine) nomadNotices() []notice.Notice {
 	if r := m.Release; !r.Begun() || r.Phase != Promoting || len(m.facts.Consul.Retagged) > 0 {
 		return nil
 	}
-	if why := m.whyNotPromote(); why != "" {
+	if why := m.whyNotPromote(); why != "" && !m.Release.Nomad.Told {
 		return []notice.Notice{notice.New(notice.Waiting, notice.Nomad, "Nomad is not asked to promote yet: %s", why)}
 	}
 	return []notice.Notice{notice.New(notice.Waiting, notice.Nomad, "waiting for Nomad to promote and retag the canaries")}

@@ -33,6 +33,8 @@ func TestNomadFailsWhatWasRolledBack(t *testing.T) {
 		{"not before the traffic is back", "$ abort; lb is busy", "release: rolling_back; nomad: none"},
 		{"nor while there is no way back", "blue: sick sick sick; $ abort", "abort: stranded; nomad: none"},
 		{"canaries that have joined blue leave it", lent + "$ abort", "writes: urgent shift blue=100 green=0, deregister blue g1; release: rolled_back; nomad: fail"},
-		{"which needs Consul, and is no rollback until then", lent + "consul is down; $ abort", "weight: 0; abort: stranded; nomad: none; says: Consul has to be read"},
+		{"once Nomad has been told, there is no way back", lent + "pass; told; $ abort", "writes: urgent shift blue=100 green=0; abort: stranded; nomad: fail"},
+		{"unless the canaries have gone", lent + "pass; told; $ abort; pass; green: gone", "release: rolled_back"},
+		{"leaving blue needs Consul, and is no rollback until then", lent + "consul is down; $ abort", "weight: 0; abort: stranded; nomad: none; says: Consul has to be read"},
 	})
 }

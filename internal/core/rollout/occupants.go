@@ -56,7 +56,8 @@ func (m *machine) followSelector(name lb.Side) {
 	if m.inPlay(name) {
 		return
 	}
-	m.recast(name, side.rename(versions, replaced))
+	renamed := side.rename(versions, replaced)
+	m.recast(name, renamed || replaced && name == lb.Green && m.goesByInstances(side.Version))
 }
 
 // worthKnowing returns a side's instances. Green's include the retagged ones that it still holds.

@@ -36,7 +36,7 @@ type Release struct {
 	// To is the new side, once the release has begun.
 	To                  lb.Side
 	Version, OldVersion string
-	// Judged are the instances that the evidence and the approvals are about, where there is no version (rule 12).
+	// Judged are the instances that the evidence and the approvals are about, where no version says that (rule 12).
 	Judged catalog.Roster
 	Steps  []route.Step
 	// Step indexes Steps.
@@ -64,6 +64,7 @@ type Release struct {
 	// Checks are the latest verdicts, and Ledger the evidence behind them.
 	Checks []judge.Result
 	Ledger judge.Ledger
+	Nomad  Handover
 }
 
 // begun lists the phases in which a release sets the weight.

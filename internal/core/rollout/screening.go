@@ -26,6 +26,9 @@ func (r *Release) Screens(facts observe.Facts) bool {
 	})
 }
 
+// atZero reports whether the release is at a step of 0%.
+func (r *Release) atZero() bool { return r.Begun() && r.Steps[r.Step].Weight == 0 }
+
 func (m *machine) screening() Screening {
 	r, rollout := m.Release, m.rollout()
 	if !r.Screens(m.facts) || r.Skipping || rollout.Nomad == nil && !slices.ContainsFunc(rollout.Checks, route.Check.Screens) {
@@ -40,12 +43,17 @@ func (m *machine) screening() Screening {
 	return Screening{}
 }
 
+// probes reports whether the route has an http check that screens.
+func (m *machine) probes() bool {
+	return slices.ContainsFunc(m.rollout().Checks, func(c route.Check) bool { return c.Type == route.CheckHTTP && c.Screens() })
+}
+
 // isReadyUnchecked reports whether a step of 0% goes by Consul alone, because the load balancer checks the new side's
 // health only once it can send it requests: without weights, and while sticky clients are kept away from it.
 func (m *machine) isReadyUnchecked(b *observe.Balancer) bool {
 	r := m.Release
 	g := b.Side(r.To).Group
-	if r.Steps[r.Step].Weight > 0 || g == nil || g.Count.Eligible < m.facts.Limits.MinHealthy {
+	if !r.atZero() || g == nil || g.Count.Eligible < m.facts.Limits.MinHealthy {
 		return false
 	}
 	return !b.Weighted() || !g.Attached && m.now.Before(g.CookiesUntil)

@@ -6,6 +6,14 @@ import (
 	"canarysync/internal/testkit/sketch"
 )
 
+func TestSwappedInstancesAreScreenedAtZero(t *testing.T) {
+	const swapped = "; blue: ok ok; green: ok ok; pass; $ start; pass; wait 1m; green: gone gone; next: new new"
+	sketch.Pass(t, "route steps=25,100", []sketch.Row{
+		{"with an http check", "route http" + swapped, "writes: shift blue=100 green=0; release: shifting 1"},
+		{"and not without", swapped, "weight: 25"},
+	})
+}
+
 func TestAStepOfZero(t *testing.T) {
 	sketch.Pass(t, "route steps=0,25,100 http; blue: ok ok; green: ok ok; pass; $ start", []sketch.Row{
 		{"holds with no write", "", "writes: none; release: holding 1"},

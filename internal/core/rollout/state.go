@@ -154,7 +154,7 @@ func (s State) Lineup(r route.Route) observe.Lineup {
 	if !r.Consul.SidesByVersion() && r.FeedsBlue() {
 		lineup.Green = s.Sides.Green.Instances
 	}
-	lineup.Lending = s.Release.Begun() && s.Release.Phase == Promoting
+	lineup.Lending = s.Release.lends()
 	if other := s.Serving().Other(); r.HasBlue() && (s.Role(other) == Candidate || s.Role(other) == Empty) {
 		lineup.Newcomer = other
 	}

@@ -66,6 +66,7 @@ func (m *machine) moveRelease() bool {
 	if r.Begun() {
 		m.takeEvidence()
 	}
+	m.noteCanaries()
 	for _, t := range transitions {
 		if slices.Contains(t.from, r.Phase) && (t.evenPaused || !r.Paused) && t.when(m) {
 			t.then(m)
@@ -82,7 +83,7 @@ func (m *machine) startUnasked() bool {
 	if !m.rollout().StartsUnasked() || m.Release.Active() || idle == "" || m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {
 		return false
 	}
-	if version := m.Sides.Of(idle).Version; version != "" && !m.isNew(version) {
+	if version := m.Sides.Of(idle).Version; !m.goesByInstances(version) && !m.isNew(version) {
 		return false
 	}
 	if !m.facts.Any(func(b *observe.Balancer) bool {
@@ -187,6 +188,7 @@ func (m *machine) versionGone() bool {
 func (m *machine) abortForVersion() {
 	m.abort("its instances have left Consul, and another version has come", "canarysync")
 	m.retire(m.Release.Version, Previous) // nothing was found wrong with it
+	m.Release.Nomad = Handover{}          // Nomad has cancelled its deployment, if it had one
 }
 
 // instancesSwapped reports whether none of the instances that were judged is left (rule 12).
@@ -199,6 +201,9 @@ func (m *machine) instancesSwapped() bool {
 func (m *machine) restart() {
 	r := m.Release
 	r.Judged, r.ExposedAt, r.Checks, r.Ledger, r.Skipping, r.Forced = nil, time.Time{}, nil, judge.Ledger{}, false, false
+	if r.Nomad = (Handover{}); r.Steps[0].Weight > 0 && m.probes() {
+		r.Steps = slices.Concat([]route.Step{{Weight: 0}}, r.Steps) // only a side without traffic can be screened
+	}
 	m.enterStep(0)
 	m.tellRelease(event.Started, "canarysync", "starts again: none of the instances that it judged is left, so its evidence and approvals are void")
 }
@@ -367,6 +372,8 @@ func (m *machine) giveUp() {
 		what, why = "no approval came", "start it again, and approve it in time"
 	case r.Phase == Shifting:
 		what, why = fmt.Sprintf("%s did not get %d%%", m.Name(r.To), r.Steps[r.Step].Weight), m.firstNotAtStep()
+	case r.Phase == Promoting && r.Nomad.Told:
+		what, why = "its canaries were not retagged", "Nomad was asked to promote them; see `nomad job status`, and check that consul.green selects by the job's canary_tags"
 	case r.Phase == Promoting && lacking == nil:
 		what, why = "Nomad did not promote its canaries", cmp.Or(m.whyNotPromote(), "see the notices in its history and the reconcile function's log")
 	case lacking != nil:

@@ -53,7 +53,7 @@ func read(t *testing.T, check route.Check, handler http.HandlerFunc) ([]judge.Sa
 		return w.Result(), nil
 	}), secretValues)
 	return meters[check.Type].Read(t.Context(), checks.Question{
-		Check: check, From: start, To: start.Add(3 * time.Minute), Now: start.Add(5 * time.Minute), Targets: []string{"10.0.1.5:8080"},
+		Check: check, From: start, To: start.Add(3 * time.Minute), Now: start.Add(5 * time.Minute), Began: start, Targets: []string{"10.0.1.5:8080"},
 		Release: checks.Release{Route: "web", Number: 7, Step: 2, Weight: 25, New: lb.Green, Version: "v2", OldVersion: "v1"},
 	})
 }

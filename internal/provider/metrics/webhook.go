@@ -29,15 +29,16 @@ type (
 		Data      webhookData `json:"data"`
 	}
 	webhookData struct {
-		Route      string   `json:"route"`
-		Release    int      `json:"release"`
-		Step       int      `json:"step"`
-		Weight     int      `json:"weight"`
-		Side       lb.Side  `json:"side"`
-		Version    string   `json:"version"`
-		OldVersion string   `json:"old_version"`
-		Targets    []string `json:"targets"`
-		OldTargets []string `json:"old_targets"`
+		Route      string    `json:"route"`
+		Release    int       `json:"release"`
+		Step       int       `json:"step"`
+		StepBegan  time.Time `json:"step_began"`
+		Weight     int       `json:"weight"`
+		Side       lb.Side   `json:"side"`
+		Version    string    `json:"version"`
+		OldVersion string    `json:"old_version"`
+		Targets    []string  `json:"targets"`
+		OldTargets []string  `json:"old_targets"`
 	}
 	webhookAnswer struct {
 		Verdict string `json:"verdict"`
@@ -85,7 +86,7 @@ func (w Webhook) request(ctx context.Context, q checks.Question) (req *http.Requ
 	}
 	r := q.Release
 	body, err := json.Marshal(webhookRequest{Type: "canarysync.check", Timestamp: q.Now, Data: webhookData{
-		Route: r.Route, Release: r.Number, Step: r.Step, Weight: r.Weight, Side: r.New, Version: r.Version, OldVersion: r.OldVersion,
+		Route: r.Route, Release: r.Number, Step: r.Step, StepBegan: q.Began, Weight: r.Weight, Side: r.New, Version: r.Version, OldVersion: r.OldVersion,
 		Targets: append([]string{}, q.Targets...), OldTargets: append([]string{}, q.OldTargets...),
 	}})
 	if err != nil {

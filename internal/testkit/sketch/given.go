@@ -80,6 +80,8 @@ func (w *world) giveToRoute(verb string, args []string) (known bool) {
 	case "checks": // pass, fail or no_evidence, which "barring" may follow
 		w.verdict, w.bars = judge.Verdict(args[0]), slices.Contains(args, "barring")
 		require.Contains(w.t, []judge.Verdict{judge.Pass, judge.Fail, judge.Lacking}, w.verdict)
+	case "told": // Nomad has been asked to promote
+		w.state = w.state.Telling()
 	case "key": // what weight_from's key holds
 		w.keyWeight = catalog.ParseWeight(args[0], "the key", true)
 	case "retag": // these instances are blue's now

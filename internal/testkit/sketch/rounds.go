@@ -41,7 +41,7 @@ func (w *world) pass() {
 			continue
 		}
 		if r := w.state.Release; r.UnderJudgement() && !w.state.Suspended && evidence.For != r.Hold() {
-			evidence = w.evidence()
+			evidence = rollout.Evidence{For: r.Hold(), Results: []judge.Result{{Check: "error_rate", Verdict: w.verdict, Bars: w.bars}}}
 			continue
 		}
 		w.last.errand = w.state.Errand(w.last.facts, evidence)
@@ -50,14 +50,6 @@ func (w *world) pass() {
 		return
 	}
 	w.t.Fatalf("the pass does not end; it wrote %q", w.last.writes)
-}
-
-func (w *world) evidence() rollout.Evidence {
-	e := rollout.Evidence{For: w.state.Release.Hold(), Results: []judge.Result{{Check: "error_rate", Verdict: w.verdict, Bars: w.bars}}}
-	if w.route.Rollout != nil && w.route.Rollout.Nomad != nil {
-		e.Ledger.Deployment = "d1"
-	}
-	return e
 }
 
 // eachOp notes and visits the ops of the last plan, and counts them.
