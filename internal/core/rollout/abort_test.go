@@ -113,6 +113,12 @@ func TestWithoutWeightsAnAbortHasNotLandedWhileOnlyUnknownTargetsServe(t *testin
 	})
 }
 
+func TestWithoutWeightsAnAbortDoesNotWaitForAFailoverToTheAbortedSide(t *testing.T) {
+	sketch.Pass(t, "route no_weights; blue: ok; green: new new; pass; wait 1m; blue:; pass; $ weight 100; after 1m; wait 1m; $ abort; pass", []sketch.Row{
+		{"once the other side has instances", "wait 1m; blue: - new new", "writes: urgent register pool b2 b3"},
+	})
+}
+
 func TestAWeightCanBeTheWayBackThatAnAbortLacked(t *testing.T) {
 	const stranded = "route steps=100; blue: ok ok; green: ok ok; $ start; pass; wait 10m; pass; wait 10m; pass; blue: gone gone new new; pass; $ abort; pass; blue: - - ok ok; pass"
 	sketch.Pass(t, stranded, []sketch.Row{

@@ -105,7 +105,7 @@ func (m *machine) carriedShare(on *observe.Balancer) int {
 			share = min(share, max(m.shareDespiteShortfall(b), m.givenShare(on, r.To)))
 		}
 	}
-	if !on.Weighted() && share < 100 {
+	if !on.Weighted() && share < 100 && !r.atZero() {
 		return m.shareDespiteShortfall(on)
 	}
 	return share

@@ -112,6 +112,8 @@ func (m *machine) whyNotOnConsulsWord(b *observe.Balancer, dead lb.Side) string 
 func (m *machine) failoverIsOver(b *observe.Balancer, f Failover) bool {
 	left := b.Side(f.To.Other())
 	switch wanted := m.wanted(); {
+	case m.Abort != nil && !b.Weighted() && left.Obstacle == nil:
+		return true // the abort need not wait for the other side's health checks
 	case !f.Landed:
 		// It has lost its cause, and never took effect. Instances that have yet to be checked do not turn back a cut-over.
 		cuttingOver := !b.Weighted() && left.Group.Down() && b.Side(f.To).Obstacle == nil

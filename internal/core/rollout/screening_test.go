@@ -25,6 +25,7 @@ func TestAStepOfZero(t *testing.T) {
 	})
 	sketch.Pass(t, "route no_weights steps=0,100 http; blue: ok ok; green: new new; pass; $ start", []sketch.Row{
 		{"without weights it goes by Consul, and registers nothing", "", "writes: none; release: holding 1"},
+		{"a target that a hand has registered begins no cut-over", "pass; wait 1m; green: ok new", "writes: deregister pool g1"},
 		{"the cut-over follows", "pass; wait 5m", "writes: register pool g1 g2"},
 	})
 }

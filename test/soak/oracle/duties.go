@@ -47,7 +47,10 @@ func (b *Balancer) blame(found Breaches) Breaches {
 // checkAlarm strikes out the accounts whose release has traffic and has outlived a firing alarm.
 func (o *Oracle) checkAlarm() {
 	o.narrow(func(a account) (account, Breaches) {
-		if r := a.release; r.phase == running && r.raised && !r.skipping && o.alarmSeen() && !o.suspended {
+		r := a.release
+		// Targets that a cut-over has taken out again before their first health check have had no traffic.
+		hasTraffic := r.raised && slices.ContainsFunc(o.balancers, func(b *Balancer) bool { return b.Weighted() || (view{b, b.last}).healthy(r.to) > 0 })
+		if r.phase == running && hasTraffic && !r.skipping && o.alarmSeen() && !o.suspended {
 			return a, breach(10, "the release goes on with its alarm firing")
 		}
 		return a, nil
@@ -170,7 +173,7 @@ func (v view) mayHaveLeftAction(side Side) bool {
 func (v view) checkHandOver(a account) Breaches {
 	for _, side := range sides {
 		from := side.Other()
-		tooEarlyToTell := v.lagging() && v.unchecked(from)
+		tooEarlyToTell := v.lagging() && v.unchecked(from) || v.mayLagItsTargets(from)
 		down := v.healthy(from) == 0 && !tooEarlyToTell
 		due := down || v.o.deserted(from) && a.base == side && a.release.to != from
 		inDoubt := !down && v.isRecent(v.attemptedAt)
@@ -179,6 +182,18 @@ func (v view) checkHandOver(a account) Breaches {
 		}
 	}
 	return nil
+}
+
+// mayLagItsTargets reports whether the route may take what it reads of a side for older than its own last change there:
+// a hand has emptied the side since, or a stale read still shows a target that the route has removed.
+func (v view) mayLagItsTargets(side Side) bool {
+	emptied := len(v.targetsOf(side)) == 0 && v.isRecent(v.wroteAt) && v.editedAt.After(v.wroteAt)
+	for address, at := range v.removedAt {
+		if v.reads.flawed && v.isRecent(at) && v.o.sideOf(address) == side {
+			return true
+		}
+	}
+	return emptied
 }
 
 // missing lists a side's eligible instances that a group lacks, and could have.

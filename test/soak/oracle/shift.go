@@ -131,7 +131,7 @@ func (v view) permits(a account, side Side, share int) (move, Breaches) {
 		}
 		return abort, nil
 	}
-	if !v.Weighted() && a.goingBack && o.mayBeReplaced(a.base) && len(v.targetsOf(a.base)) == 0 {
+	if !v.Weighted() && a.goingBack && (o.mayBeReplaced(a.base) || o.deserted(a.base)) && len(v.targetsOf(a.base)) == 0 {
 		return noMove, nil // with no way back, the aborted side goes on serving
 	}
 	if o.suspended {
@@ -299,7 +299,7 @@ func (b *Balancer) noteShift(views [2]view, after Picture, acknowledged bool) {
 	}
 	for _, side := range sides {
 		share := after.Weight(side)
-		if share > told.Weight(side) || share > 0 && !b.edited() {
+		if share > told.Weight(side) || share > 0 && (!b.edited() || share < told.Weight(side)) {
 			o.noteTraffic(side, view{b, after}.targetsOf(side))
 		}
 		if share < told.Weight(side) && share < b.given(side) {
