@@ -126,6 +126,9 @@ func (c Check) TakesStatus(code int) bool {
 
 func statusRanges(text string) (ranges [][2]int, valid bool) {
 	for part := range strings.SplitSeq(text, ",") {
+		if class, isClass := strings.CutSuffix(strings.ToLower(part), "xx"); isClass {
+			part = class + "00-" + class + "99"
+		}
 		from, to, isRange := strings.Cut(part, "-")
 		low, _ := strconv.Atoi(from)
 		high := low

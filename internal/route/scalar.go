@@ -64,6 +64,9 @@ func number(key, text string) (float64, bool) {
 	if slices.Contains(percentKeys, key) {
 		text = strings.TrimSpace(strings.TrimSuffix(text, "%"))
 	}
+	if key == "percentile" {
+		text = strings.TrimLeft(text, "pP")
+	}
 	n, err := strconv.ParseFloat(text, 64)
 	return n, err == nil && finite(n)
 }

@@ -31,6 +31,10 @@ func unknownKey(at place, p pair, in reflect.Type, siblings []pair) string {
 		}
 		meant = lengthened(p.key, keys)
 	}
+	if len(meant) == 0 && (in == reflect.TypeFor[Check]() && indexOf("type") >= 0 || in == reflect.TypeFor[Nomad]()) {
+		fail("unknown key; remove it, or use %s", either(keys))
+		return ""
+	}
 	if len(meant) == 0 || len(meant) > maxGuesses {
 		fail("unknown key; remove it, or use one that docs/routes.md lists")
 		return ""

@@ -25,7 +25,7 @@ func TestAnUnknownKeyGetsTheRightKeyOrNoGuess(t *testing.T) {
 		{scenario{"", "notify: [{type: webhook, url: 'http://h', headers: {A: b}}]", alb}, noGuess},
 		{scenario{"", "notify: [{type: webhook, url: 'http://h', ttl: 5}]", alb}, noGuess},
 		{scenario{"", "notify: [{type: webhook, url: 'http://h', name: ops}]", alb}, noGuess},
-		{scenario{"", checks("type: error_rate, colours: {A: b}"), canary}, noGuess},
+		{scenario{"", checks("type: error_rate, colours: {A: b}"), canary}, "unknown key; remove it, or use type, name, max_percent, max_ratio, client_errors, mode, warmup or failures"},
 
 		{scenario{"", checks("type: error_rate, deadline: 1h"), canary}, "unknown key here; move it under rollout"},
 		{scenario{"", "", canary + ", green_weight: 5"}, "unknown key here; move it directly under a route"},

@@ -179,7 +179,7 @@ func TestInvalidRoutes(t *testing.T) {
 		{scenario{"", checks("type: http, failures: 0"), canary}, "failures", "1 to 100"},
 		{scenario{"", checks("type: http, path: '@evil.example.com/'"), canary}, "path", "starts with /"},
 		{scenario{"", checks("type: http, path: '/a b'"), canary}, "path", "percent-encoded"},
-		{scenario{"", checks("type: http, status: 2xx"), canary}, "status", "as in 200-299"},
+		{scenario{"", checks("type: http, status: ok"), canary}, "status", "as in 200-299"},
 		{scenario{"", checks("type: http, status: 299-200"), canary}, "status", "as in 200-299"},
 		{scenario{"", checks("type: http, timeout: 1m"), canary}, "timeout", "up to 5s"},
 		{scenario{"", checks("type: http, method: HEAD, body_contains: ok"), canary}, "body_contains", "could never pass"},

@@ -70,7 +70,9 @@ func checkVariant(at place, object any, typeName string) bool {
 	}
 	keys := given(object)
 	for _, g := range keys {
-		if !slices.Contains(variant.Keys, g.key) {
+		if _, isCheck := object.(Check); isCheck && !slices.Contains(variant.Keys, g.key) {
+			at.key(g.key).fail(keyOfAnotherType+", or use %s", either(typesWith(variants, g.key)), typeName, either(variant.Keys[2:]))
+		} else if !slices.Contains(variant.Keys, g.key) {
 			at.key(g.key).fail(keyOfAnotherType, either(typesWith(variants, g.key)), typeName)
 		} else if choices := variant.Choices[g.key]; choices != nil {
 			at.key(g.key).oneOf(g.value.String(), choices)

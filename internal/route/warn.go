@@ -35,9 +35,16 @@ func (d *decoder) warnOfRollout(at place, r Route) {
 		if c.Type == CheckLatency && d.unitless[limit.path] && *c.Max >= longLatency {
 			limit.fail("%[1]v means %[1]v seconds; write %[1]vms for milliseconds, or %[1]vs if seconds are meant", *c.Max)
 		}
+		here := at.key("checks").item(i)
+		if _, given := d.lines[here.key("body_contains").path]; given && c.BodyContains == "" {
+			here.key("body_contains").fail("is empty, so any answer passes, an empty one too; give it text that a sound answer has")
+		}
+		if strings.Contains(c.Query+c.Expression, "${") {
+			here.fail("has ${...} in its query, which is not filled in; placeholders are written as {{version}}")
+		}
 		for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
 			if strings.EqualFold(name, "Authorization") {
-				at.key("checks").item(i).key("headers").entry(name).fail("is stored in the clear with the route; if it is a secret, use token_secret")
+				here.key("headers").entry(name).fail("is stored in the clear with the route; if it is a secret, use token_secret")
 			}
 		}
 	}

@@ -280,7 +280,33 @@ func TestAQuietServiceIsToldHowToRelease(t *testing.T) {
 
 	w.apply(checked(steps, "{type: error_rate, mode: guard}, "+httpCheck))
 	w.reach(1, rollout.Promoted)
+	require.Contains(t, w.release().Reason, "no evidence from the guard error_rate")
 	w.lossless()
+}
+
+func TestAPromotionNamesTheGuardsThatHadNoEvidence(t *testing.T) {
+	w := canary(t, checked(twoSteps, "{type: http, mode: guard, token_secret: canarysync/missing}"))
+	w.do(rollout.Start)
+	w.reach(1, rollout.Promoted)
+	require.Equal(t, "every step passed, with no evidence from the guard http", w.release().Reason)
+}
+
+func TestAGuardThatSeesAFaultHoldsTheReleaseUntilItKnows(t *testing.T) {
+	for _, keys := range []string{"warmup: 5m", "failures: 50"} {
+		for when, after := range map[string]time.Duration{"from the start": 0, "later": 10 * time.Second} {
+			t.Run(keys+" "+when, func(t *testing.T) {
+				w := canary(t, checked("steps: [{weight: 25, hold: 30s}, {weight: 100, hold: 10s}]", "{type: http, mode: guard, "+keys+"}"))
+				require.NoError(t, w.Do(rollout.Start))
+				if after > 0 {
+					w.Run(after)
+				}
+				each(w.green, breakages["404"])
+				w.reach(1, rollout.RolledBack)
+				require.Zero(t, w.release().Step)
+				require.Equal(t, after > 0, w.Take().Failed > 0)
+			})
+		}
+	}
 }
 
 func TestAGuardStillFailsAndAnObserverOnlyReports(t *testing.T) {

@@ -11,12 +11,11 @@ import (
 )
 
 // Rehearse tries each check outside a release, with the serving side as the request's new one. A result passes if
-// the check can be read. There is none for a check that cannot be tried: a webhook, which may set something off,
-// and those of the load balancer's own metrics, which need no setting up.
+// the check can be read. There is none for those of the load balancer's own metrics, which need no setting up.
 func (c *Checker) Rehearse(ctx context.Context, req Request) (results []judge.Result) {
 	var tried []route.Check
 	for _, check := range req.Checks {
-		if !isOfTraffic(check) && check.Type != route.CheckWebhook {
+		if !isOfTraffic(check) {
 			tried, results = append(tried, check), append(results, c.rehearse(ctx, check, req))
 		}
 	}
@@ -35,6 +34,8 @@ func (c *Checker) Rehearse(ctx context.Context, req Request) (results []judge.Re
 
 func (c *Checker) rehearse(ctx context.Context, check route.Check, req Request) judge.Result {
 	switch meter := c.Meters[check.Type]; {
+	case check.Type == route.CheckWebhook:
+		return judge.Result{Verdict: judge.Skipped, Detail: "it is not tried, since a call may set something off; a first step of 0% tries it with no user at risk"}
 	case check.Type == route.CheckAlarm:
 		return c.alarms(ctx, check.Names, req.Sources).Result
 	case check.Type == route.CheckHTTP:

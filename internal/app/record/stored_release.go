@@ -92,6 +92,7 @@ type storedResult struct {
 	Figures []storedFigure `json:"figures,omitempty"`
 	Mode    string         `json:"mode,omitempty"`
 	Bars    bool           `json:"bars,omitempty"`
+	Suspect bool           `json:"suspect,omitempty"`
 }
 
 type storedFigure struct {
@@ -163,13 +164,13 @@ func (s storedReading) load() judge.Reading {
 }
 
 func storeResult(r judge.Result) storedResult {
-	return storedResult{Check: r.Check, Verdict: r.Verdict, Detail: r.Detail, Mode: r.Mode, Bars: r.Bars, Figures: each(r.Figures, func(f judge.Figure) storedFigure {
+	return storedResult{Check: r.Check, Verdict: r.Verdict, Detail: r.Detail, Mode: r.Mode, Bars: r.Bars, Suspect: r.Suspect, Figures: each(r.Figures, func(f judge.Figure) storedFigure {
 		return storedFigure{Source: f.Source, Value: f.Value, Min: f.Min, Max: f.Max, Unit: f.Unit, New: storedCounts(f.New), Old: storedCounts(f.Old)}
 	})}
 }
 
 func (s storedResult) load() judge.Result {
-	return judge.Result{Check: s.Check, Verdict: s.Verdict, Detail: s.Detail, Mode: s.Mode, Bars: s.Bars, Figures: each(s.Figures, func(f storedFigure) judge.Figure {
+	return judge.Result{Check: s.Check, Verdict: s.Verdict, Detail: s.Detail, Mode: s.Mode, Bars: s.Bars, Suspect: s.Suspect, Figures: each(s.Figures, func(f storedFigure) judge.Figure {
 		return judge.Figure{Source: f.Source, Value: f.Value, Min: f.Min, Max: f.Max, Unit: f.Unit, New: judge.Counts(f.New), Old: judge.Counts(f.Old)}
 	})}
 }

@@ -82,5 +82,8 @@ func (d Deployment) Rehearse(job string) Result {
 	if d.ID == "" {
 		return Result{Verdict: Skipped, Detail: "Nomad answers, but has no deployment of job " + job + "; check rollout.nomad's job and namespace, unless the job is new"}
 	}
+	if slices.ContainsFunc(d.Groups, func(g TaskGroup) bool { return g.AutoPromote }) {
+		return lacking("Nomad promotes by itself, unjudged; take auto_promote out of job %q", job)
+	}
 	return passed("the function can read %s, which is %.20s", d.Name(), d.Status)
 }

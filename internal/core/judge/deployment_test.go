@@ -39,3 +39,10 @@ func TestANomadDeployment(t *testing.T) {
 		})
 	}
 }
+
+func TestARehearsalFindsAJobThatPromotesItself(t *testing.T) {
+	d := Deployment{ID: "0a1b2c3d", Status: "successful", Groups: []TaskGroup{{}}}
+	expect(t, d.Rehearse("web"), Pass, "")
+	d.Groups[0].AutoPromote = true
+	expect(t, d.Rehearse("web"), Lacking, "take auto_promote out")
+}

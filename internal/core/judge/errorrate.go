@@ -177,7 +177,7 @@ func (e ErrorRate) doubt(recent []Window) *Result {
 	case e.inIncident(w):
 		return new(e.paused(w))
 	default:
-		return new(lacking("%s in the latest minute, over the limit of %g%%; waiting to see whether it lasts", w.New.known(), e.MaxPercent))
+		return new(lacking("%s in the latest minute, over the limit of %g%%; waiting to see whether it lasts", w.New.known(), e.MaxPercent).suspecting())
 	}
 }
 

@@ -104,6 +104,9 @@ func (l Latency) failure(minutes []timed) *Result {
 }
 
 func (s sample) String() string {
+	if s.lost > 0 && s.lost == s.responses {
+		return fmt.Sprintf("unbounded with %.0f never answered", s.lost)
+	}
 	if s.lost > 0 {
 		return fmt.Sprintf("%s with %.0f never answered", seconds(s.worst), s.lost)
 	}

@@ -157,7 +157,7 @@ func (v Survey) Take(t Tally, answers map[string]Answer, err error, s Stage) Tal
 	return t
 }
 
-const reachAdvice = "check that the targets' security group lets the reconcile function in, and that the function is in their VPC"
+const reachAdvice = "check that the targets' security group lets the reconcile function in, that the function is in their VPC, and that scheme and port are right"
 
 func (p Probes) verdict(candidate, starting, old outcome, s Stage) Result {
 	switch {
@@ -170,7 +170,7 @@ func (p Probes) verdict(candidate, starting, old outcome, s Stage) Result {
 		return lacking("%s, and the old side does not answer either (%s), so the network is at fault; %s", candidate, old.example, reachAdvice)
 	case old.allSilent() && !p.NewPassed:
 		return lacking("%s, and the old side does not answer (%s), so it is not known whether the probe is right; %s", candidate, old.example, reachAdvice)
-	case old.allFailed() && !old.allSilent():
+	case old.allFailed() && !old.allSilent() && !candidate.allSilent():
 		return lacking("%s, and so does the old side (%s), so the probe is at fault, or something that both depend on; check its path, status, host and headers", candidate, old.example)
 	case old.asked == 0 && candidate.allSilent() && !p.OldPassed:
 		return lacking("%s, and there is no old target to compare with; %s", candidate, reachAdvice)
@@ -233,7 +233,8 @@ func (v Survey) Judge(t Tally, s Stage) Result {
 	case !s.Screening && s.warmingUp():
 		r = s.warmingResult()
 	}
-	stillAsking := t.Probes.SawFault || t.Last.Verdict == Pass && left > 0
+	r.Suspect = t.Probes.SawFault && len(v.New) > 0
+	stillAsking := r.Suspect || t.Last.Verdict == Pass && left > 0
 	r.Bars = r.Verdict != Pass && (!s.Guard || stillAsking)
 	return r
 }

@@ -72,20 +72,21 @@ func TestWhatThreeReadingsShow(t *testing.T) {
 		want   Verdict
 		detail string
 	}{
-		"all pass":                                        {2, nil, Pass, "3 targets passed"},
-		"the new side is broken":                          {2, map[string]Answer{"g": notFound}, Fail, "3 of 3 targets failed (g1: answered 404)"},
-		"it hangs":                                        {2, map[string]Answer{"g": timedOut}, Fail, "no answer in 2s"},
-		"one of its targets is broken":                    {2, map[string]Answer{"g2": notFound}, Fail, "1 of 3 targets failed (g2:"},
-		"one old target is broken too":                    {2, map[string]Answer{"g": notFound, "b1": notFound}, Fail, ""},
-		"only the new side has the path":                  {2, map[string]Answer{"b": notFound}, Pass, ""},
-		"neither side has the path":                       {2, map[string]Answer{"g": notFound, "b": notFound}, Lacking, "so the probe is at fault"},
-		"neither side can be reached":                     {2, map[string]Answer{"g": timedOut, "b": timedOut}, Lacking, "so the network is at fault; check that the targets' security group"},
-		"a part of each cannot be reached":                {2, map[string]Answer{"g3": timedOut, "b2": timedOut}, Lacking, "so the network is at fault"},
-		"all of it hangs, and one old target":             {2, map[string]Answer{"g": timedOut, "b2": timedOut}, Fail, ""},
-		"it has never passed, and the old side is silent": {2, map[string]Answer{"g": notFound, "b": timedOut}, Lacking, "not known whether the probe is right"},
-		"broken, with no old side":                        {0, map[string]Answer{"g": notFound}, Fail, ""},
-		"never reached, with no old side":                 {0, map[string]Answer{"g": timedOut}, Lacking, "no old target to compare with"},
-		"partly reached, with no old side":                {0, map[string]Answer{"g1": timedOut}, Fail, ""},
+		"all pass":                                          {2, nil, Pass, "3 targets passed"},
+		"the new side is broken":                            {2, map[string]Answer{"g": notFound}, Fail, "3 of 3 targets failed (g1: answered 404)"},
+		"it hangs":                                          {2, map[string]Answer{"g": timedOut}, Fail, "no answer in 2s"},
+		"one of its targets is broken":                      {2, map[string]Answer{"g2": notFound}, Fail, "1 of 3 targets failed (g2:"},
+		"one old target is broken too":                      {2, map[string]Answer{"g": notFound, "b1": notFound}, Fail, ""},
+		"only the new side has the path":                    {2, map[string]Answer{"b": notFound}, Pass, ""},
+		"neither side has the path":                         {2, map[string]Answer{"g": notFound, "b": notFound}, Lacking, "so the probe is at fault"},
+		"it is silent, where the old side at least answers": {2, map[string]Answer{"g": timedOut, "b": notFound}, Fail, ""},
+		"neither side can be reached":                       {2, map[string]Answer{"g": timedOut, "b": timedOut}, Lacking, "so the network is at fault; check that the targets' security group"},
+		"a part of each cannot be reached":                  {2, map[string]Answer{"g3": timedOut, "b2": timedOut}, Lacking, "so the network is at fault"},
+		"all of it hangs, and one old target":               {2, map[string]Answer{"g": timedOut, "b2": timedOut}, Fail, ""},
+		"it has never passed, and the old side is silent":   {2, map[string]Answer{"g": notFound, "b": timedOut}, Lacking, "not known whether the probe is right"},
+		"broken, with no old side":                          {0, map[string]Answer{"g": notFound}, Fail, ""},
+		"never reached, with no old side":                   {0, map[string]Answer{"g": timedOut}, Lacking, "no old target to compare with"},
+		"partly reached, with no old side":                  {0, map[string]Answer{"g1": timedOut}, Fail, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProber(3, c.old)

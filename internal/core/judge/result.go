@@ -3,6 +3,7 @@ package judge
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"canarysync/internal/route"
@@ -32,14 +33,21 @@ type Result struct {
 	Mode string
 	// Bars is true where the new side must not get its first traffic yet.
 	Bars bool
+	// Suspect is true where the latest reading was bad, and that is not enough for a failure yet.
+	Suspect bool
 }
 
 // Aborts reports whether the result ends a release.
 func (r Result) Aborts() bool { return r.Verdict == Fail && r.Mode != route.ModeObserve }
 
-// Blocks reports whether the result keeps a release at its step.
+// Blocks reports whether the result keeps a release at its step. A guard does so only until it knows whether to fail.
 func (r Result) Blocks() bool {
-	return r.Verdict == Lacking && (r.Mode == "" || r.Mode == route.ModeGate)
+	return r.Verdict == Lacking && r.Mode != route.ModeObserve && (r.Mode != route.ModeGuard || r.Suspect)
+}
+
+func (r Result) suspecting() Result {
+	r.Suspect = true
+	return r
 }
 
 func (r Result) barring() Result {
@@ -62,7 +70,8 @@ func Worst(parts []Result) Result {
 			}
 		}
 		if len(details) > 0 {
-			return Result{Verdict: verdict, Detail: strings.Join(details, "; "), Figures: figures}
+			suspect := slices.ContainsFunc(parts, func(part Result) bool { return part.Suspect })
+			return Result{Verdict: verdict, Detail: strings.Join(details, "; "), Figures: figures, Suspect: suspect}
 		}
 	}
 	return lacking("there is nothing to measure; check the route's load balancers and this check's keys")

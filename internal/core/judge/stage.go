@@ -61,7 +61,7 @@ func (s Stage) OfMinutes(r Result) Result {
 // inARow turns the failure of a reading into a lack of evidence, until there have been enough of them.
 func (s Stage) inARow(r Result, bad int) Result {
 	if r.Verdict == Fail && bad < s.Failures {
-		r.Verdict, r.Detail = Lacking, fmt.Sprintf("%s (bad reading %d; %d in a row fail the check)", r.Detail, bad, s.Failures)
+		r.Verdict, r.Suspect, r.Detail = Lacking, true, fmt.Sprintf("%s (bad reading %d; %d in a row fail the check)", r.Detail, bad, s.Failures)
 	}
 	return r
 }

@@ -2,7 +2,6 @@ package judge
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"time"
 )
@@ -161,10 +160,14 @@ func (g Gauge) limits() string {
 	return strings.Join(parts, " and ")
 }
 
-// Rehearse says what a reading outside a release shows. The limits are for a new version, so they play no part.
+// Rehearse says what a reading outside a release shows. The limits are for a new version, so they fail nothing.
 func (g Gauge) Rehearse(samples []Sample) Result {
-	if len(samples) == 0 || math.IsNaN(samples[len(samples)-1].Value) {
+	if len(samples) == 0 || measured(samples[len(samples)-1].Value) == nil {
 		return Result{Verdict: Skipped, Detail: "it can be read, but has no value for the serving side now, and no data never passes"}
 	}
-	return passed("it can be read, and gives %.6g for the serving side", samples[len(samples)-1].Value)
+	r := g.verdict(samples[len(samples)-1])
+	if r.Verdict != Pass {
+		return Result{Verdict: Skipped, Detail: "for the serving side, " + r.Detail + ", which would abort a release"}
+	}
+	return passed("for the serving side, %s", r.Detail)
 }

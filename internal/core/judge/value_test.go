@@ -139,3 +139,10 @@ func TestWhenAGaugeIsRead(t *testing.T) {
 		})
 	}
 }
+
+func TestARehearsalWarnsOfAValueThatWouldNotPass(t *testing.T) {
+	rehearse := func(value float64) Result { return gauge(Instant).Rehearse([]Sample{{Value: value}}) }
+	expect(t, rehearse(1), Pass, "within min 1 and max 2")
+	expect(t, rehearse(5), Skipped, "over max 2, which would abort a release")
+	expect(t, rehearse(math.Inf(1)), Skipped, "has no value")
+}

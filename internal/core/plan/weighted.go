@@ -112,8 +112,9 @@ func (s *situation) forward() lb.Forward {
 		if g == s.Side(g.Side).Group {
 			weight = min(*weights.Of(g.Side), maxWeight)
 		}
-		// An abort or a failover adds no group that it can do without, since that may be refused.
-		needed := g.Attached || g.Exists() && g.Side.Share(s.aim.Percent) > 0
+		// An abort or a failover adds no group that it can do without, since that may be refused. Nor does it name
+		// one that a stale read lacks.
+		needed := g.Exists() && (g.Attached || g.Side.Share(s.aim.Percent) > 0)
 		if weight > 0 || s.staysAtZero(g) && (needed || !s.rescuing()) {
 			forward.Shares = append(forward.Shares, lb.Share{Group: g.Key, Weight: weight})
 		}

@@ -85,3 +85,9 @@ func TestAGroupIsReplacedWithoutAGap(t *testing.T) {
 			"green: new new; green is missing; $ abort", "writes: urgent shift blue=100 old-green=0, create green, register green g1 g2"},
 	})
 }
+
+func TestAnAbortNamesNoGroupThatAStaleReadLacks(t *testing.T) {
+	sketch.Round(t, "blue: ok ok; green: new new; green is missing; old-green: ok ok; forward blue=90 old-green=10; look; wrote shift blue=90 old-green=10 green=0", []sketch.Row{
+		{"though a write of ours has named it", "$ abort", "writes: urgent shift blue=100 old-green=0, create green, register green g1 g2"},
+	})
+}

@@ -3,12 +3,14 @@ package rollout
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
 	"canarysync/internal/core/words"
+	"canarysync/internal/route"
 )
 
 // HealthCheck is the name of the check that every release has.
@@ -70,6 +72,24 @@ func (m *machine) firstCheck(test func(judge.Result) bool) *judge.Result {
 		return &checks[i]
 	}
 	return nil
+}
+
+func (m *machine) namesOfChecks(test func(judge.Result) bool) (names []string) {
+	for _, result := range m.Release.Checks {
+		if test(result) {
+			names = append(names, result.Check)
+		}
+	}
+	return names
+}
+
+// unheardGuards follows the words that say a release has passed, and names the guards that have not said so.
+func (m *machine) unheardGuards() string {
+	names := m.namesOfChecks(func(r judge.Result) bool { return r.Mode == route.ModeGuard && r.Verdict == judge.Lacking })
+	if len(names) == 0 {
+		return ""
+	}
+	return ", with no evidence from the guard " + strings.Join(names, " or ")
 }
 
 // targetHealth judges the new side's targets. A side that is not up yet lacks evidence; one that dies with

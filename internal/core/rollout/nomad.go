@@ -69,7 +69,7 @@ func (m *machine) isNomadsTurn() bool {
 }
 
 func (m *machine) handToNomad() {
-	m.tellRelease(event.Verdict, "canarysync", "passed its last step, and has Nomad promote its canaries once they are healthy in blue too")
+	m.tellRelease(event.Verdict, "canarysync", "passed its last step, and has Nomad promote its canaries once they are healthy in blue too%s", m.unheardGuards())
 }
 
 // whyNotPromote says what Nomad's promotion waits for, or is empty.
@@ -79,8 +79,7 @@ func (m *machine) whyNotPromote() string {
 			return fmt.Sprintf("on %s, %d of the %d canaries are healthy in blue", b.Label, green.Lent.Healthy, green.Group.Count.Ready)
 		}
 	}
-	// There is no way back from it, so even a guard's bad reading is waited out.
-	if blocking := m.firstCheck(func(r judge.Result) bool { return r.Blocks() || r.Bars }); blocking != nil {
+	if blocking := m.firstCheck(judge.Result.Blocks); blocking != nil {
 		return "check " + blocking.Check + ": " + blocking.Detail
 	}
 	return m.firstNotAtStep()

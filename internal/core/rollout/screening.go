@@ -56,5 +56,5 @@ func (m *machine) isReadyUnchecked(b *observe.Balancer) bool {
 	if !r.atZero() || g == nil || g.Count.Eligible < m.facts.Limits.MinHealthy {
 		return false
 	}
-	return !b.Weighted() || !g.Attached && m.now.Before(g.CookiesUntil)
+	return !b.Weighted() || !g.Attached && g.Count.Missing == 0 && m.now.Before(g.CookiesUntil)
 }

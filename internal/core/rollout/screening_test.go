@@ -10,7 +10,14 @@ func TestSwappedInstancesAreScreenedAtZero(t *testing.T) {
 	const swapped = "; blue: ok ok; green: ok ok; pass; $ start; pass; wait 1m; green: gone gone; next: new new"
 	sketch.Pass(t, "route steps=25,100", []sketch.Row{
 		{"with an http check", "route http" + swapped, "writes: shift blue=100 green=0; release: shifting 1"},
+		{"they join at once where the old side cannot take the traffic back", "route http min_healthy=2" + swapped + "; blue: ok sick", "writes: register green n1 n2"},
 		{"and not without", swapped, "weight: 25"},
+	})
+}
+
+func TestACutOverBackToZeroIsNoHandEdit(t *testing.T) {
+	sketch.Pass(t, "route no_weights steps=100 http; blue: ok ok; green: new new; pass; $ start; pass; healthy; after 1m; green: gone gone; next: new new; after 1m", []sketch.Row{
+		{"when the old side's targets are back", "healthy; pass; wait 1m", "release: shifting 2"},
 	})
 }
 

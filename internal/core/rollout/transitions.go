@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"canarysync/internal/core/event"
@@ -334,7 +335,7 @@ func (m *machine) drained() bool { return m.quiet(m.Release.From()) && m.passes(
 
 func (m *machine) promote() {
 	r := m.Release
-	if r.Reason = "every step passed"; r.Skipping {
+	if r.Reason = "every step passed" + m.unheardGuards(); r.Skipping {
 		r.Reason = "asked for by an operator"
 	}
 	if others := m.usedBy(r.From()); others != "" {
@@ -378,6 +379,9 @@ func (m *machine) giveUp() {
 		what, why = "Nomad did not promote its canaries", cmp.Or(m.whyNotPromote(), "see the notices in its history and the reconcile function's log")
 	case lacking != nil:
 		why = lacking.Check + ": " + lacking.Detail
+		if all := m.namesOfChecks(judge.Result.Blocks); len(all) > 1 {
+			why += fmt.Sprintf(" (it was lacking for %s too)", strings.Join(all[1:], ", "))
+		}
 	case !m.hasStep():
 		why = m.firstNotAtStep()
 	}

@@ -42,7 +42,8 @@ type (
 	}
 	webhookAnswer struct {
 		Verdict string `json:"verdict"`
-		Detail  string `json:"detail"`
+		// Detail is meant to be a string, but nothing else there may void a verdict.
+		Detail json.RawMessage `json:"detail"`
 	}
 )
 
@@ -60,16 +61,28 @@ func (w Webhook) Read(ctx context.Context, q checks.Question) ([]judge.Sample, e
 	if err != nil {
 		return nil, fmt.Errorf("no verdict from %s: %w; check that the function's network can reach it, and that it answers within %s, with \"wait\" if need be", who, err, readTimeout)
 	}
-	if err := refusal(who, got, "that it has the key in signing_secret", q.Now); err != nil {
+	credentials := "that it has the key in signing_secret"
+	if q.Check.SigningSecret == "" {
+		credentials = "what it wants of a caller; this check sends no credentials but a signature, with signing_secret"
+	}
+	if err := refusal(who, got, credentials, q.Now); err != nil {
 		return nil, err
 	}
 	var answer webhookAnswer
 	readable := json.Unmarshal(bytes.TrimPrefix(got.Body, []byte("\ufeff")), &answer) == nil
 	verdict := webhookVerdicts[strings.ToLower(strings.TrimSpace(answer.Verdict))]
 	if !readable || got.Status/100 != 2 || verdict == "" {
-		return nil, fmt.Errorf(`%s answered %s with no verdict; have it answer 200 and {"verdict": "pass"}, "fail" or "wait"`, who, got)
+		said := "no verdict"
+		if answer.Verdict != "" {
+			said = fmt.Sprintf("the verdict %.20q, which does not count", answer.Verdict)
+		}
+		return nil, fmt.Errorf(`%s answered %s with %s; have it answer 200 and {"verdict": "pass"}, "fail" or "wait"`, who, got, said)
 	}
-	return []judge.Sample{{At: q.Now, Verdict: verdict, Detail: fmt.Sprintf("%.300s", answer.Detail)}}, nil
+	var detail string
+	if json.Unmarshal(answer.Detail, &detail) != nil {
+		detail = string(answer.Detail)
+	}
+	return []judge.Sample{{At: q.Now, Verdict: verdict, Detail: fmt.Sprintf("%.300s", detail)}}, nil
 }
 
 // request also returns what messages may call the webhook, whose address may be a secret.

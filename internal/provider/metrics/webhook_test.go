@@ -42,6 +42,14 @@ func TestAWebhooksVerdicts(t *testing.T) {
 	}
 }
 
+func TestAWebhooksDetailMayBeAnything(t *testing.T) {
+	for detail, want := range map[string]string{`"3 failed"`: "3 failed", `{"failed":3}`: `{"failed":3}`, "null": ""} {
+		samples, err := read(t, webhook, answering(200, `{"verdict": "fail", "detail": `+detail+`}`))
+		require.NoError(t, err)
+		assert.Equal(t, []judge.Sample{{At: samples[0].At, Verdict: judge.Fail, Detail: want}}, samples)
+	}
+}
+
 func TestAnyOtherAnswerOfAWebhookIsNoVerdict(t *testing.T) {
 	for _, handler := range []http.HandlerFunc{
 		answering(200, ""), answering(200, "OK"), answering(200, `{"verdict": "ok"}`), answering(200, `{"verdict": true}`),
