@@ -138,6 +138,24 @@ func TestProbesAddFewPassesWhileTheLoadBalancerCannotBeRead(t *testing.T) {
 	require.Less(t, len(w.AWS.Calls(elbsim.ELB)), 40)
 }
 
+func TestTheFollowUpsOfProbesDoNotMultiply(t *testing.T) {
+	for _, tableDown := range []bool{false, true} {
+		t.Run(fmt.Sprint("table down: ", tableDown), func(t *testing.T) {
+			w := canary(t, checked("steps: [{weight: 25, hold: 30m}]", httpCheck))
+			w.Rate = 0
+			table := w.failingTable()
+			w.do(rollout.Start)
+			w.Run(time.Minute)
+			table.down = tableDown
+			for range 40 {
+				w.Hook("web")
+				w.Run(7 * time.Second)
+				require.LessOrEqual(t, w.Inbox.Len(), 2)
+			}
+		})
+	}
+}
+
 func TestAGoodVersionGoesThroughAStepOfZero(t *testing.T) {
 	w := canary(t, checked(fromZero, httpCheck+", {type: error_rate, max_percent: 5}"))
 	w.do(rollout.Start)

@@ -10,11 +10,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/app/status"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
+	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/rig"
 )
 
@@ -27,8 +29,8 @@ type nomad struct {
 	latest   judge.Deployment
 	canaries []rig.Instance
 	down     bool
-	// refuses makes a promotion fail.
-	refuses bool
+	// failure is what a promotion ends in, without having happened.
+	failure error
 	runs    int
 	orders  []string
 }
@@ -61,8 +63,8 @@ func (n *nomad) Latest(context.Context, route.Nomad) (judge.Deployment, error) {
 }
 
 func (n *nomad) Promote(_ context.Context, _ route.Nomad, id string) error {
-	if n.refuses {
-		return errors.New("403 Forbidden")
+	if n.failure != nil {
+		return n.failure
 	}
 	n.orders, n.latest.Groups[0].Promoted = append(n.orders, fmt.Sprint("promote ", id, " at ", n.weight())), true
 	return nil
@@ -188,6 +190,7 @@ func TestADeploymentInheritsNoApproval(t *testing.T) {
 	n.jobRun("v2", nil)
 	n.Run(10 * time.Minute)
 	require.Equal(t, rollout.Approval, n.release().Phase)
+	require.Zero(t, n.release().Step, "its steps have their numbers")
 	require.Empty(t, n.orders)
 	n.lossless()
 }
@@ -244,14 +247,63 @@ func TestOnceNomadHasPromotedThereIsNoWayBack(t *testing.T) {
 
 func TestAPromotionThatNomadRefusedLeavesTheWayBack(t *testing.T) {
 	n := newNomad(t)
-	n.refuses = true
+	n.failure = checks.Refused{Cause: errors.New("403 Forbidden")}
 	n.jobRun("v2", nil)
 	n.Run(5 * time.Minute)
 	require.Contains(t, n.notices(), "could not have Nomad promote")
+	n.down = true
+	n.do(rollout.Abort)
+	require.Equal(t, status.RolledBack, n.wait("v2").Outcome)
+	require.Empty(t, n.told(event.Stuck))
+}
+
+func TestAPromotionInDoubtIsLookedUpBeforeAnAbortLands(t *testing.T) {
+	n := newNomad(t)
+	n.failure = errors.New("no answer")
+	n.jobRun("v2", nil)
+	n.Run(5 * time.Minute)
 	n.do(rollout.Abort)
 	n.ordered("fail d1 at 0")
 	require.Equal(t, status.RolledBack, n.wait("v2").Outcome)
 	require.InDelta(t, 100, n.split("v1"), 0)
+}
+
+func TestADeploymentIsNotFailedWhileItsCanariesHaveTraffic(t *testing.T) {
+	n := newNomad(t)
+	n.down = true
+	n.jobRun("v2", nil)
+	n.reach(1, rollout.RolledBack)
+	n.do(rollout.SetWeight, 100)
+	n.down = false
+	n.Run(5 * time.Minute)
+	require.Empty(t, n.orders)
+}
+
+func TestABadCanaryOfAVersionThatBlueAlsoHoldsIsRolledBack(t *testing.T) {
+	n := newNomad(t)
+	n.Start("v0", 1)
+	n.jobRun("v0", func(i rig.Instance) { breakages["404"](i.App) })
+	n.ordered("fail d1 at 0")
+	n.Drop(n.canaries...)
+	n.jobRun("v3", nil)
+	n.ordered("fail d1 at 0", "promote d2 at 25")
+}
+
+func TestAJobRunWhileAnAbortIsLandingIsJudged(t *testing.T) {
+	n := newNomad(t)
+	n.jobRun("v2", nil)
+	n.reach(1, rollout.Holding)
+	throttledUntil := n.Clock.Now().Add(20 * time.Second)
+	n.AWS.Before(func(c elbsim.Call) (fault elbsim.Fault) {
+		if c.Action == "ModifyRule" && n.Clock.Now().Before(throttledUntil) {
+			fault.Code = "Throttling"
+		}
+		return fault
+	})
+	n.do(rollout.Abort)
+	n.Drop(n.canaries...)
+	n.jobRun("v2", nil)
+	n.ordered("promote d2 at 25")
 }
 
 func TestADeploymentIsFailedThoughNomadWasNeverReadDuringItsRelease(t *testing.T) {

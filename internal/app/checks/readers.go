@@ -80,3 +80,8 @@ type Endpoint struct{ Scheme, Address, Host string }
 type Deployments interface {
 	Latest(ctx context.Context, job route.Nomad) (judge.Deployment, error)
 }
+
+// Refused is the error of a call that Nomad has turned away, and so has not carried out.
+type Refused struct{ Cause error }
+
+func (r Refused) Error() string { return r.Cause.Error() }

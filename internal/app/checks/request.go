@@ -112,7 +112,7 @@ func SourceOf(config route.LoadBalancer, b *observe.Balancer) Source {
 func (s Source) endpoint(check route.Check, t Target) Endpoint {
 	settings := s.LoadBalancer.AWS()
 	e := Endpoint{Address: net.JoinHostPort(t.ID, strconv.Itoa(route.Or(check.Port, t.Port))), Scheme: cmp.Or(check.Scheme, "http"), Host: check.Host}
-	if check.Scheme == "" && settings.Protocol == "HTTPS" {
+	if check.Scheme == "" && (settings.Protocol == "HTTPS" || settings.Protocol == "TLS") {
 		e.Scheme = "https"
 	}
 	if i := slices.IndexFunc(settings.Hosts, func(host string) bool { return !strings.ContainsAny(host, "*?") }); i >= 0 && e.Host == "" {

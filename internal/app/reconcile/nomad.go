@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/app/record"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/core/notice"
@@ -61,11 +62,17 @@ func (p *pass) promote(ctx context.Context, job route.Nomad, latest judge.Deploy
 	case !p.intentStands(ctx):
 		return false, ErrSuperseded
 	}
-	if p.state.Rollout = p.state.Rollout.Telling(); p.job.Journal != nil {
+	untold := p.state.Rollout
+	if p.state.Rollout = untold.Telling(); p.job.Journal != nil {
 		p.gather()
 		if err := p.job.Journal.Checkpoint(ctx, &p.state); err != nil {
+			p.state.Rollout = untold
 			return false, fmt.Errorf("the route's state could not be stored first: %w", err)
 		}
 	}
-	return true, p.Nomad.Promote(ctx, job, latest.ID)
+	err = p.Nomad.Promote(ctx, job, latest.ID)
+	if _, refused := errors.AsType[checks.Refused](err); refused {
+		p.state.Rollout = untold
+	}
+	return true, err
 }

@@ -42,15 +42,6 @@ func paced(state record.State, now time.Time) time.Time {
 	return now.Add(min(max(state.PacedUntil.Sub(now), 0), paceBurst*pace) + pace)
 }
 
-// followUp says whether the route should be looked at again before the schedule does, when, and as which link of a chain.
-func followUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (delay time.Duration, link int, due bool) {
-	delay, due = usualFollowUp(intent, state, wake, now)
-	if wait, checkDue := checkFollowUp(state, now); checkDue && (!due || wait <= delay) {
-		return wait, 1, true
-	}
-	return delay, wake.Chain + 1, due
-}
-
 // checkFollowUp keeps a check that is read every few seconds going, for as long as its release runs. So each is the
 // first of a chain. A check that could not be read at its time is tried less and less often, and then left to the schedule.
 func checkFollowUp(state record.State, now time.Time) (time.Duration, bool) {
@@ -67,7 +58,8 @@ func checkFollowUp(state record.State, now time.Time) (time.Duration, bool) {
 // wholeSeconds rounds up, since SQS counts those, and a wake just before its timer would be wasted.
 func wholeSeconds(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
 
-func usualFollowUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
+// followUp says whether the route should be looked at again before the schedule does, and when.
+func followUp(intent record.Intent, state record.State, wake message.Work, now time.Time) (time.Duration, bool) {
 	// A follow-up may come a moment early, and is then itself the pending one.
 	pending := state.FollowUpAt.After(now) && (wake.Chain == 0 || state.FollowUpAt.Sub(now) > time.Second)
 	// An abort or a failover that has yet to land does not wait for a follow-up that is far off.

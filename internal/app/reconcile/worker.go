@@ -114,11 +114,23 @@ func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.S
 // record asks for a follow-up if one is due, stores the state, and then hands over its events.
 func (w *Worker) record(ctx context.Context, j *journal, state record.State, wake message.Work) error {
 	intent, now := j.intent, w.Reconciler.Clock.Now()
+	delay, due := followUp(intent, state, wake, now)
+	wait, forCheck := checkFollowUp(state, now)
 	var sendErr error
-	if delay, link, due := followUp(intent, state, wake, now); due {
-		sendErr = w.follow(ctx, &state, link, now, delay)
+	if forCheck = forCheck && (!due || wait <= delay); forCheck {
+		state.FollowUpAt = now.Add(wait)
+	} else if due {
+		sendErr = w.follow(ctx, &state, wake.Chain+1, now, delay)
 	}
-	if err := j.Checkpoint(ctx, &state); err != nil || len(state.Outbox) == 0 {
+	err := j.Checkpoint(ctx, &state)
+	// A check's chain has no last link, so it is only continued once the record keeps others from starting beside it.
+	switch {
+	case forCheck && err == nil:
+		sendErr = w.follow(ctx, &state, 1, now, wait)
+	case forCheck && due:
+		sendErr = w.follow(ctx, &state, wake.Chain+1, now, delay)
+	}
+	if err != nil || len(state.Outbox) == 0 {
 		return errors.Join(sendErr, err)
 	}
 	if err := w.publish(ctx, intent, state.Outbox); err != nil {

@@ -11,32 +11,33 @@ import (
 )
 
 type storedRelease struct {
-	Number     int            `json:"number"`
-	Phase      rollout.Phase  `json:"phase"`
-	By         string         `json:"by,omitempty"`
-	To         lb.Side        `json:"to,omitempty"`
-	Version    string         `json:"version,omitempty"`
-	OldVersion string         `json:"old_version,omitempty"`
-	Judged     storedRoster   `json:"judged,omitempty"`
-	Steps      []route.Step   `json:"steps"`
-	Step       int            `json:"step,omitempty"`
-	Paused     bool           `json:"paused,omitempty"`
-	Unshown    string         `json:"unshown,omitempty"`
-	Approved   bool           `json:"approved,omitempty"`
-	ApprovedAt time.Time      `json:"approved_at,omitzero"`
-	Skipping   bool           `json:"skipping,omitempty"`
-	Forced     bool           `json:"forced,omitempty"`
-	CalledOff  bool           `json:"called_off,omitempty"`
-	Reason     string         `json:"reason,omitempty"`
-	StartedAt  time.Time      `json:"started_at,omitzero"`
-	StepAt     time.Time      `json:"step_at,omitzero"`
-	ExposedAt  time.Time      `json:"exposed_at,omitzero"`
-	HeldAt     time.Time      `json:"held_at,omitzero"`
-	Clock      time.Time      `json:"clock,omitzero"`
-	FrozenAt   time.Time      `json:"frozen_at,omitzero"`
-	Checks     []storedResult `json:"checks,omitempty"`
-	Ledger     storedLedger   `json:"ledger,omitzero"`
-	Nomad      storedHandover `json:"nomad,omitzero"`
+	Number      int            `json:"number"`
+	Phase       rollout.Phase  `json:"phase"`
+	By          string         `json:"by,omitempty"`
+	To          lb.Side        `json:"to,omitempty"`
+	Version     string         `json:"version,omitempty"`
+	OldVersion  string         `json:"old_version,omitempty"`
+	Judged      storedRoster   `json:"judged,omitempty"`
+	Steps       []route.Step   `json:"steps"`
+	Step        int            `json:"step,omitempty"`
+	Paused      bool           `json:"paused,omitempty"`
+	Rescreening bool           `json:"rescreening,omitempty"`
+	Unshown     string         `json:"unshown,omitempty"`
+	Approved    bool           `json:"approved,omitempty"`
+	ApprovedAt  time.Time      `json:"approved_at,omitzero"`
+	Skipping    bool           `json:"skipping,omitempty"`
+	Forced      bool           `json:"forced,omitempty"`
+	CalledOff   bool           `json:"called_off,omitempty"`
+	Reason      string         `json:"reason,omitempty"`
+	StartedAt   time.Time      `json:"started_at,omitzero"`
+	StepAt      time.Time      `json:"step_at,omitzero"`
+	ExposedAt   time.Time      `json:"exposed_at,omitzero"`
+	HeldAt      time.Time      `json:"held_at,omitzero"`
+	Clock       time.Time      `json:"clock,omitzero"`
+	FrozenAt    time.Time      `json:"frozen_at,omitzero"`
+	Checks      []storedResult `json:"checks,omitempty"`
+	Ledger      storedLedger   `json:"ledger,omitzero"`
+	Nomad       storedHandover `json:"nomad,omitzero"`
 }
 
 type storedLedger struct {
@@ -118,7 +119,7 @@ func storeRelease(r *rollout.Release) *storedRelease {
 	}
 	return &storedRelease{
 		Number: r.Number, Phase: r.Phase, By: r.By, To: r.To, Version: r.Version, OldVersion: r.OldVersion, Judged: storedRoster(r.Judged),
-		Steps: r.Steps, Step: r.Step, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
+		Steps: r.Steps, Step: r.Step, Rescreening: r.Rescreening, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
 		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
 		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, FrozenAt: r.FrozenAt,
 		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading), each(r.Ledger.Tallies, storeTally)},
@@ -132,7 +133,7 @@ func (s *storedRelease) load() *rollout.Release {
 	}
 	return &rollout.Release{
 		Number: s.Number, Phase: s.Phase, By: s.By, To: s.To, Version: s.Version, OldVersion: s.OldVersion, Judged: catalog.Roster(s.Judged),
-		Steps: s.Steps, Step: s.Step, Paused: s.Paused, Unshown: s.Unshown, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
+		Steps: s.Steps, Step: s.Step, Rescreening: s.Rescreening, Paused: s.Paused, Unshown: s.Unshown, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
 		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
 		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, FrozenAt: s.FrozenAt,
 		Checks: each(s.Checks, storedResult.load),

@@ -55,7 +55,9 @@ func (e ErrorRate) Judge(windows []Window, span Span) Result {
 	case !span.Held():
 		return span.Waiting()
 	case t.refusals.suspect():
-		return lacking("%s; waiting to see whether it lasts", t.refusals)
+		r := lacking("%s; waiting to see whether it lasts", t.refusals)
+		r.Suspect = t.refusals.beyondChance()
+		return r
 	}
 	return e.judgeStep(step, span).with(e.figure(totals(step)))
 }
@@ -197,7 +199,10 @@ func (e ErrorRate) shortfall(step []Window) Result {
 	case e.inIncident(step[len(step)-1]):
 		return e.paused(step[len(step)-1])
 	}
-	return lacking("%s in this step is not under the limit of %g%%, and not yet shown to be over it; look at the new side's logs, and abort if those errors are its own", seen, e.MaxPercent)
+	r := lacking("%s in this step is not under the limit of %g%%, and not yet shown to be over it; look at the new side's logs, and abort if those errors are its own", seen, e.MaxPercent)
+	latest := step[len(step)-1].New.known()
+	r.Suspect = above(latest.Errors, latest.Requests, e.ceiling())
+	return r
 }
 
 func totals(windows []Window) (candidate, old Counts) {

@@ -120,6 +120,8 @@ func TestRequestsThatNoTargetAnswered(t *testing.T) {
 			onePercent, steady(0, 1, silent(358, 358), none), closed(0, 1), Fail, ""},
 		"are not those that straddle a minute": {
 			onePercent, slices.Concat(steady(0, 1, silent(1000, 4), clean), steady(1, 2, silent(1000, -4), clean)), closed(0, 2), Pass, "0 errors"},
+		"count on a quiet side too, but for the last few": {
+			onePercent, steady(0, 5, silent(2, 2), clean), closed(0, 5), Fail, "never answered"},
 		"nor as many as the old side leaves unanswered": {
 			onePercent, steady(0, 5, sockets, sockets), closed(0, 5), Pass, "0 errors"},
 		"nor as it did before the release": {
@@ -165,4 +167,13 @@ func TestLittleTrafficIsToldHowMuchIsNeededAndHowToRelease(t *testing.T) {
 		assert.Equal(t, Pass, limits.Judge(steady(0, 1, failing(requests, 0), none), closed(0, 1)).Verdict)
 		assert.Contains(t, string(page), fmt.Sprintf("| %g | %.0f |", percent, requests))
 	}
+}
+
+func TestAClearlyBadMinuteHoldsEvenAGuard(t *testing.T) {
+	for counts, want := range map[Counts]bool{failing(300, 60): true, refusing(300, 150): true, failing(10, 1): false, refusing(2, 2): false} {
+		r := onePercent.Judge(steady(0, 1, counts, clean), closed(0, 1))
+		r.Mode = "guard"
+		assert.Equal(t, want, r.Blocks(), r.Detail)
+	}
+	assert.True(t, p99.Judge([]Timing{{start, 500, 9}}, nil, closed(0, 1)).Suspect)
 }

@@ -128,8 +128,10 @@ func (l Latency) judgeStep(step []timed, span Span) Result {
 		return stale("response times").with(l.figure(samples[0]))
 	}
 	if slow := l.slow(samples); l.isSlow(samples[0]) || 2*len(slow) >= len(samples) {
-		return lacking("p%g was %s, over the limit of %s, in %d of this step's last %d samples; waiting to see whether it lasts (%d of %d fail the check)",
+		r := lacking("p%g was %s, over the limit of %s, in %d of this step's last %d samples; waiting to see whether it lasts (%d of %d fail the check)",
 			l.Percentile, slow[0], seconds(l.Max), len(slow), len(samples), slowToFail, samplesKept).with(l.figure(slow[0]))
+		r.Suspect = l.isSlow(samples[0])
+		return r
 	}
 	if samples[0].late > 0 {
 		return passed("p%g is within the limit of %s over the last %s, though one quiet minute's was %s",

@@ -18,7 +18,7 @@ import (
 const (
 	runs = 2000
 	// firstSeed is that of the published table. Try a change to the judge on other seeds.
-	firstSeed = 8101
+	firstSeed = 9201
 	// A step holds for stepLength windows, and waits for a pass for patience more, as under the default deadline.
 	stepLength, patience = 20, 60
 	baseRate             = 0.002
@@ -238,4 +238,27 @@ func TestSimulation(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/checks.md")
 	require.NoError(t, err)
 	assert.True(t, strings.Contains(string(page), table), "docs/checks.md should hold the table above")
+}
+
+// At a few requests a minute, one that is answered in the next minute is a large share.
+func TestAQuietSideIsNotFailedForAnswersThatStraddleAMinute(t *testing.T) {
+	r := &simulated{Rand: rand.New(rand.NewPCG(firstSeed, 1))}
+	aborted := 0
+	for range runs / 4 {
+		var windows []Window
+		var pending [2]float64
+		for i := range 30 {
+			w := Window{Start: minute(i)}
+			for s, side := range []*Counts{&w.New, &w.Old} {
+				side.Requests = r.errors(400, 0.01, 1)
+				late := r.errors(side.Requests, 0.05, 1)
+				side.Unanswered, pending[s] = late-pending[s], late
+			}
+			if windows = append(windows, w); onePercent.Judge(windows, closed(0, i+1)).Verdict == Fail {
+				aborted++
+				break
+			}
+		}
+	}
+	assert.LessOrEqual(t, percent(4*aborted), 1.0)
 }

@@ -12,6 +12,9 @@ import (
 // leastSpread keeps a few requests that straddle a minute from counting, however steady the old side is.
 const leastSpread = 0.1
 
+// inFlight is how many of a quiet side's requests may be waiting for their answer as a minute ends.
+const inFlight = 3
+
 // gap is the usual share of requests without an answer, and how far their number strays, by the square root
 // of the requests.
 type gap struct{ share, spread float64 }
@@ -53,6 +56,19 @@ func (g gap) lost(c Counts) Counts {
 	return c
 }
 
+// settleLateAnswers takes each minute's surplus of answers off the requests that earlier minutes left unanswered.
+// Those of the latest minute have yet to be counted, so a few are taken for granted.
+func settleLateAnswers(windows []Window, side func(*Window) *Counts) {
+	surplus := 0.0
+	if side(&windows[len(windows)-1]).Unanswered <= inFlight {
+		surplus = inFlight
+	}
+	for i := range slices.Backward(windows) {
+		c := side(&windows[i])
+		c.Unanswered, surplus = max(c.Unanswered-surplus, 0), max(surplus-c.Unanswered, 0)
+	}
+}
+
 // withLosses returns the release's windows, in which the requests that no target answered are errors.
 func withLosses(windows []Window, span Span) []Window {
 	release := slices.Clone(between(windows, span.Start, span.End))
@@ -60,6 +76,8 @@ func withLosses(windows []Window, span Span) []Window {
 		return release
 	}
 	usual := usualGap(between(windows, span.From(), span.End))
+	settleLateAnswers(release, func(w *Window) *Counts { return &w.New })
+	settleLateAnswers(release, func(w *Window) *Counts { return &w.Old })
 	for i, w := range release {
 		release[i].New, release[i].Old = usual.lost(w.New), usual.lost(w.Old)
 	}

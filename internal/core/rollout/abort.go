@@ -252,7 +252,7 @@ func (m *machine) whyStranded(b *observe.Balancer) string {
 		return "its instances have been retagged as blue's; take them out of Consul, or release a fix"
 	case m.undoesRelease() && m.awaitsRetag():
 		return "Nomad has been asked to promote its canaries, and stops the old allocations; run the job's previous version, or release a fix"
-	case a.Version != "" && slices.Contains(*m.facts.Consul.Versions.Of(a.From.Other()), a.Version):
+	case !m.goesByInstances(a.Version) && slices.Contains(*m.facts.Consul.Versions.Of(a.From.Other()), a.Version):
 		return fmt.Sprintf("%s holds instances of %s too; take them out of Consul, or release a fix", a.From.Other(), a.Version)
 	case len(from.UsedBy) > 0 && !neverJoined && (from.Group == nil || from.Group.Count.Members > 0):
 		return fmt.Sprintf("%s also forwards to %s; point that elsewhere, or stop its instances", strings.Join(from.UsedBy, ", "), a.Name())

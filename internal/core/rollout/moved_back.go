@@ -44,7 +44,8 @@ func (m *machine) pauseForRaise(b *observe.Balancer) {
 }
 
 func (m *machine) showsRaiseAtLast(b *observe.Balancer) bool {
-	return m.releaseSets(b) && m.Release.Paused && m.Release.Unshown == b.Key && b.At(m.Stored.Percent)
+	r := m.Release
+	return m.releaseSets(b) && r.Paused && r.Unshown == b.Key && b.Share(r.To) > m.givenShare(b, r.To) && b.At(r.To.Share(m.carriedShare(b)))
 }
 
 func (m *machine) goOn(b *observe.Balancer) {

@@ -72,6 +72,11 @@ func (m *machine) handToNomad() {
 	m.tellRelease(event.Verdict, "canarysync", "passed its last step, and has Nomad promote its canaries once they are healthy in blue too%s", m.unheardGuards())
 }
 
+func (m *machine) takeBackFromNomad() {
+	m.Release.HeldAt = time.Time{}
+	m.tellRelease(event.Verdict, "canarysync", "has no Nomad to promote it any more, so it holds step %d again and goes on to 100%%", m.Release.Step+1)
+}
+
 // whyNotPromote says what Nomad's promotion waits for, or is empty.
 func (m *machine) whyNotPromote() string {
 	for _, b := range m.facts.Balancers {
@@ -90,8 +95,8 @@ func (s State) Errand(facts observe.Facts, evidence Evidence) Errand {
 	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts, evidence: evidence}
 	switch r := m.Release; {
 	case r == nil || m.rollout().Nomad == nil:
-	case len(r.Nomad.Canaries) == 0:
-	case r.Phase == RolledBack: // not before, since that stops the canaries
+	case len(r.Nomad.Canaries) == 0, m.Suspended && (m.Abort == nil || !m.Abort.ByOperator):
+	case r.Phase == RolledBack && m.idleSide() == lb.Green: // not while they have traffic, since that stops the canaries
 		return FailDeployment
 	case r.Phase == RollingBack && r.Nomad.Told && !r.Nomad.Halted:
 		return FailDeployment

@@ -52,6 +52,9 @@ func (m *machine) followSelector(name lb.Side) {
 	if replaced && len(roster) > 0 {
 		m.loseWayBack(name)
 	}
+	if replaced && m.rollout().Nomad != nil && m.inPlay(name) && !m.Release.Begun() {
+		return // they are a new candidate once the abort has landed
+	}
 	side.Instances = m.worthKnowing(name)
 	if m.inPlay(name) {
 		return

@@ -42,6 +42,9 @@ type Release struct {
 	// Step indexes Steps.
 	Step   int
 	Paused bool
+	// Rescreening is true while Steps begin with one of 0% that a restart has put there. It goes once it has passed,
+	// so that the others have their numbers again.
+	Rescreening bool
 	// Unshown is a load balancer's key, while the release is paused because no read of it has shown a raise.
 	Unshown string
 	// Approved is about the current step, and ApprovedAt about the last approval of any.

@@ -17,7 +17,7 @@ func TestSwappedInstancesAreScreenedAtZero(t *testing.T) {
 
 func TestACutOverBackToZeroIsNoHandEdit(t *testing.T) {
 	sketch.Pass(t, "route no_weights steps=100 http; blue: ok ok; green: new new; pass; $ start; pass; healthy; after 1m; green: gone gone; next: new new; after 1m", []sketch.Row{
-		{"when the old side's targets are back", "healthy; pass; wait 1m", "release: shifting 2"},
+		{"when the old side's targets are back", "healthy; pass; wait 1m", "release: shifting 1"},
 	})
 }
 

@@ -51,7 +51,7 @@ var transitions = []transition{
 	{from: shifting, to: Holding, when: (*machine).hasStep, then: (*machine).hold},
 	{from: holding, to: Approval, when: (*machine).needsApproval, then: (*machine).askForApproval},
 	{from: atAGate, to: Promoting, when: (*machine).isNomadsTurn, then: (*machine).handToNomad},
-	{from: promoting, to: Shifting, when: (*machine).lacksNomad, then: (*machine).shiftAgain},
+	{from: promoting, to: Shifting, when: (*machine).lacksNomad, then: (*machine).takeBackFromNomad},
 	{from: atAGate, to: Draining, when: (*machine).passedLastStep, then: (*machine).drain},
 	{from: atAGate, to: Shifting, when: (*machine).passedStep, then: (*machine).nextStep},
 	{from: draining, to: Promoted, when: (*machine).drained, then: (*machine).promote},
@@ -203,7 +203,7 @@ func (m *machine) restart() {
 	r := m.Release
 	r.Judged, r.ExposedAt, r.Checks, r.Ledger, r.Skipping, r.Forced = nil, time.Time{}, nil, judge.Ledger{}, false, false
 	if r.Nomad = (Handover{}); r.Steps[0].Weight > 0 && m.probes() {
-		r.Steps = slices.Concat([]route.Step{{Weight: 0}}, r.Steps) // only a side without traffic can be screened
+		r.Steps, r.Rescreening = slices.Concat([]route.Step{{Weight: 0}}, r.Steps), true // only a side without traffic can be screened
 	}
 	m.enterStep(0)
 	m.tellRelease(event.Started, "canarysync", "starts again: none of the instances that it judged is left, so its evidence and approvals are void")
@@ -313,6 +313,12 @@ func (m *machine) passedLastStep() bool {
 
 func (m *machine) nextStep() {
 	r := m.Release
+	if r.Rescreening && r.Step == 0 {
+		m.tellRelease(event.Verdict, "canarysync", "has screened its new instances at 0%%")
+		r.Steps, r.Rescreening = r.Steps[1:], false
+		m.enterStep(0)
+		return
+	}
 	m.tellRelease(event.Verdict, "canarysync", "passed step %d at %d%%%s", r.Step+1, r.Steps[r.Step].Weight, m.pastStepCaveat())
 	if r.AtLastStep() {
 		r.Steps = append(slices.Clip(r.Steps), route.Step{Weight: 100}) // Nomad was to do the rest

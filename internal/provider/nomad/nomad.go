@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"canarysync/internal/app/checks"
 	"canarysync/internal/core/judge"
 	"canarysync/internal/provider/web"
 	"canarysync/internal/route"
@@ -85,7 +86,7 @@ func (c Client) call(ctx context.Context, job route.Nomad, method, path string, 
 	case err != nil:
 		return fmt.Errorf("no answer from Nomad at %s: %w; check rollout.nomad's address and tls_secret, and that the function's network can reach it", req.URL.Host, err)
 	case got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden:
-		return fmt.Errorf("the answer from Nomad is %s; give rollout.nomad a token_secret whose token has read-job and submit-job in the job's namespace", got)
+		return checks.Refused{Cause: fmt.Errorf("the answer from Nomad is %s; give rollout.nomad a token_secret whose token has read-job and submit-job in the job's namespace", got)}
 	case got.Status != http.StatusOK && strings.HasPrefix(got.Header.Get("Content-Type"), "text/plain"):
 		return fmt.Errorf("the answer from Nomad is %s: %.200q; see `nomad job status %s`", got, bytes.TrimSpace(got.Body), job.Job)
 	case got.Status != http.StatusOK || json.Unmarshal(got.Body, out) != nil:
