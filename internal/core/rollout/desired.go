@@ -96,6 +96,8 @@ func (m *machine) aim(b *observe.Balancer) Aim {
 		aim.Cause, aim.By = ByFailover, "repair: a dead side may have been given traffic"
 	case decided.Drift != "" && (asGiven || b.Weight != nil && m.isUnearned(b, aim)):
 		aim.Percent, aim.Cause, aim.By = *decided.Weight, ByRepair, "repair: "+decided.Drift
+	case aim.Cause == ByRelease && m.Release.atZero() && b.Side(m.Release.To).Sent:
+		aim.Cause = ByRepair // the instances that had this traffic are gone, so it waits for no other load balancer
 	case aim.Cause == ByFailover:
 		aim.Cause = ByCommand // it has landed, and is now a weight like any other
 	}

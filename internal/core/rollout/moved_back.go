@@ -18,7 +18,8 @@ func (m *machine) releaseSets(b *observe.Balancer) bool {
 // movedBack reports whether the new side has less than it was seen to have, other than on its way back to a step of 0%.
 func (m *machine) movedBack(b *observe.Balancer) bool {
 	r := m.Release
-	return m.releaseSets(b) && !r.atZero() && b.Side(r.From()).Sent && b.Share(r.To) < m.givenShare(b, r.To)
+	returnsToZero := r.atZero() && m.Balancers[b.Key].Failover == nil
+	return m.releaseSets(b) && !returnsToZero && b.Side(r.From()).Sent && b.Share(r.To) < m.givenShare(b, r.To)
 }
 
 func (m *machine) pauseForEdit(b *observe.Balancer) {

@@ -43,6 +43,12 @@ func (m *machine) goesByInstances(version string) bool {
 	return version == "" || m.rollout().Nomad != nil
 }
 
+// nextJobRunWaits reports whether new canaries have come to a side that an abort still holds. They are taken in
+// as a new candidate once it has landed.
+func (m *machine) nextJobRunWaits(side lb.Side, replaced bool) bool {
+	return replaced && m.rollout().Nomad != nil && m.inPlay(side) && !m.Release.Begun()
+}
+
 // lends reports whether the canaries belong in blue too. Once Nomad is told, they are what is left to serve.
 func (r *Release) lends() bool {
 	return r != nil && (r.Phase == Promoting || r.Phase == RollingBack && r.Nomad.Told && r.To == lb.Green)

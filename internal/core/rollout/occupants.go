@@ -52,8 +52,8 @@ func (m *machine) followSelector(name lb.Side) {
 	if replaced && len(roster) > 0 {
 		m.loseWayBack(name)
 	}
-	if replaced && m.rollout().Nomad != nil && m.inPlay(name) && !m.Release.Begun() {
-		return // they are a new candidate once the abort has landed
+	if m.nextJobRunWaits(name, replaced) {
+		return
 	}
 	side.Instances = m.worthKnowing(name)
 	if m.inPlay(name) {

@@ -11,6 +11,8 @@ func TestSwappedInstancesAreScreenedAtZero(t *testing.T) {
 	sketch.Pass(t, "route steps=25,100", []sketch.Row{
 		{"with an http check", "route http" + swapped, "writes: shift blue=100 green=0; release: shifting 1"},
 		{"they join at once where the old side cannot take the traffic back", "route http min_healthy=2" + swapped + "; blue: ok sick", "writes: register green n1 n2"},
+		{"the traffic goes back though another load balancer cannot be read", "route http two_balancers" + swapped + "; second lb is unreadable", "first weight: 0"},
+		{"a hand that ends a failover to them is not undone", "route http" + swapped + "; blue: sick sick; pass; blue: ok ok; after 20s; live 0", "weight: 0; says: lowered to 0%"},
 		{"and not without", swapped, "weight: 25"},
 	})
 }

@@ -210,7 +210,7 @@ func (v view) checkTargets() (found Breaches) {
 			side = Green
 		}
 		steady := v.Weighted() && v.Rule.Share(name) > 0 && v.surelyGave(name) && len(v.GroupsOf(side)) == 1 || !v.Weighted() && o.terms.OneSided
-		if !steady || !o.feeds(side) || o.suspended || o.retagging || o.contested[side] {
+		if !steady || !o.feeds(side) || o.suspended || o.retagging || o.contested[side] || o.mayRescreen(side) {
 			continue
 		}
 		if missing := v.missing(side, name); len(missing) > 0 && !o.blind() && v.Groups[name].Targets.healthy() > 0 {

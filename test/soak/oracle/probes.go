@@ -37,3 +37,10 @@ func (v view) checkScreening(r release, side Side) Breaches {
 	}
 	return nil
 }
+
+// mayRescreen reports whether a release may be going back to 0% for a side's swapped instances, which wait until then.
+func (o *Oracle) mayRescreen(side Side) bool {
+	return slices.ContainsFunc(o.accounts, func(a account) bool {
+		return a.releasing(side) && a.release.swapped && !a.release.raised && (o.terms.Probes || o.terms.Steps[0].Weight == 0)
+	})
+}

@@ -163,6 +163,8 @@ func (v view) wished(a account, side Side, share int) (move, Breaches) {
 		return restore, nil
 	case a.releasing(side.Other()):
 		return stepBack, v.checkStepBack(a, side, share)
+	case a.stranded && a.fellTo[v.index] == side.Other() && side.Share(o.asked(a)) == share:
+		return restore, nil // an abort with no way back ends a failover as any abort does
 	case a.goingBack:
 		return noMove, breach(10, "%s went to %d%% after an abort", side, share)
 	case o.asked(a) == unset || side.Share(o.asked(a)) != share:

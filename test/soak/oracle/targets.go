@@ -152,6 +152,8 @@ func (v view) checkRemoval(name string, side Side, gone []string) (found Breache
 		switch {
 		case o.blind() && !o.certain(address) && (v.Weighted() || own):
 			return breach(1, "%s left %s while Consul could not be read", address, name)
+		case own && o.reinstated[side] != "":
+			// The abort may have undone no promotion, and the side still be the later version's.
 		case o.contested[side] && targets[address] == Unhealthy && targets.healthy() > 0:
 			// It gets no request, and its side may be another version's by now.
 		case own && i.eligible() && !v.mayBeHandedOn(name, side):
