@@ -637,7 +637,7 @@ Resources:
             Action: [dynamodb:PutItem, dynamodb:DeleteItem]
             Resource: !GetAtt Table.Arn
             Condition:
-              ForAllValues:StringEquals: {dynamodb:LeadingKeys: [intent]}
+              ForAllValues:StringEquals: {dynamodb:LeadingKeys: [intent, fleet]}
           - Effect: Allow
             Action: sqs:SendMessage
             Resource: [!GetAtt WorkQueue.Arn]

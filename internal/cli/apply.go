@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"canarysync/internal/app/control"
 	"canarysync/internal/app/dryrun"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/status"
@@ -112,7 +113,7 @@ func (a *app) precheck(ctx context.Context, s *Stack, routes []route.Route) erro
 }
 
 func (a *app) store(ctx context.Context, s *Stack, def route.Route, by string) applyResult {
-	applied, err := a.control(s).Apply(ctx, def, by)
+	applied, err := a.control(s).Apply(ctx, def, control.Author{By: by})
 	if err != nil {
 		return applyResult{Result: status.Result{Route: def.Name, Outcome: status.Failed, Detail: err.Error()}, Dropped: []string{}}
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	_ "time/tzdata" // for rollout.windows, where the machine has no zones
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +24,8 @@ type app struct {
 	json     bool
 	// stackName is --stack.
 	stackName string
+	// reason is --reason.
+	reason string
 	// found is the stack, once a command has looked it up.
 	found *Stack
 	// running is set once the arguments have been accepted. An error before that is bad usage.

@@ -56,7 +56,8 @@ func (a *app) command(ctx context.Context, o order) error {
 			return err
 		}
 	}
-	o.By = s.Caller(ctx)
+	author := a.author(ctx, s)
+	o.By, o.Reason = author.By, author.Reason
 	since := a.Clock.Now()
 	receipt, err := a.control(s).Command(ctx, o.route, "", o.Command)
 	if err != nil {

@@ -48,6 +48,7 @@ With -f it needs no stack, and shows the plan unless --yes is given.`,
 	cmd.Flags().BoolVar(&flags.yes, "yes", false, "go ahead without asking")
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave the load balancer as it is")
 	cmd.Flags().BoolVar(&flags.noWait, "no-wait", false, "return as soon as the stack has been told")
+	a.reasonFlag(cmd)
 	timeoutFlag(cmd, &flags.timeout, deleteTimeout)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if flags.file != "" && (flags.keep || flags.noWait || cmd.Flags().Changed("stack")) {
@@ -92,7 +93,7 @@ func (a *app) deleteInStack(ctx context.Context, name string, flags deleteFlags)
 			return err
 		}
 	}
-	if err := a.control(s).Delete(ctx, name, flags.keep, s.Caller(ctx)); err != nil {
+	if err := a.control(s).Delete(ctx, name, flags.keep, a.author(ctx, s)); err != nil {
 		return err
 	}
 	r := status.Result{Route: name, Outcome: status.Accepted}

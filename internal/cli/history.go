@@ -63,6 +63,9 @@ func (a *app) printHistory(doc historyJSON) {
 		if e.By != "" {
 			text += " [" + e.By + "]"
 		}
+		if e.Reason != "" {
+			text += " reason: " + e.Reason
+		}
 		rows = append(rows, row{styles[e.Kind], []string{e.At.UTC().Format(time.RFC3339), string(e.Kind), text}})
 		for _, figure := range e.Figures {
 			rows = append(rows, row{faint, []string{"", "", "  " + figure}})

@@ -66,6 +66,7 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 			return a.command(ctx, o)
 		}),
 	}
+	a.reasonFlag(cmd)
 	if action == rollout.Abort {
 		o.add(cmd, "wait until the traffic is back, and exit 4", defaultTimeout)
 	} else {

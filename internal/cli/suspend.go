@@ -28,6 +28,7 @@ A pass may be running. Before editing the load balancer by hand, use --wait.`,
 			return a.command(ctx, o)
 		}),
 	}
+	a.reasonFlag(cmd)
 	o.add(cmd, "wait until a pass has taken it in", defaultTimeout)
 	return cmd
 }
@@ -45,6 +46,7 @@ func (a *app) unsuspendCommand() *cobra.Command {
 			return a.command(ctx, o)
 		}),
 	}
+	a.reasonFlag(cmd)
 	o.add(cmd, "wait until the route has converged", defaultTimeout)
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/route"
+	"canarysync/internal/testkit/rig"
 )
 
 const twoSides = "consul: {service: web, version_meta: version}\n"
@@ -26,7 +27,7 @@ func TestAStoredCheckNamedTargetHealthStillOpensAndBlocksNoOtherRoute(t *testing
 	require.NoError(t, err)
 	old := file.Routes[0]
 	old.Name, old.Rollout.Checks[0].Name = "old", route.TargetHealthCheck
-	_, err = w.Control.Apply(t.Context(), old, "test")
+	_, err = w.Control.Apply(t.Context(), old, rig.Author)
 	require.NoError(t, err)
 
 	w.stdin = w.Routes("", "listener_rule_priority: 2\nhosts: [other.example.com]")

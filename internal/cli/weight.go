@@ -54,6 +54,7 @@ cleared, or a changed green_weight is applied. A side gains weight only once it 
 		}),
 	}
 	cmd.Flags().BoolVar(&clearing, "clear", false, "go back to weight_from or green_weight, or to the side last released")
+	a.reasonFlag(cmd)
 	o.add(cmd, "wait until the load balancers have the weight", defaultTimeout)
 	return cmd
 }

@@ -88,6 +88,9 @@ func parse(name string, data []byte) (Loaded, error) {
 	if err := found.err(); err != nil {
 		return Loaded{}, err
 	}
+	for i := range file.Routes {
+		file.Routes[i].Owner = file.Owner
+	}
 	warnings := d.warnings(file)
 	attribute(warnings, name, file)
 	return Loaded{file, warnings}, nil

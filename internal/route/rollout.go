@@ -9,6 +9,15 @@ type Rollout struct {
 	Checks   []Check   `json:"checks,omitempty"`
 	Auto     bool      `json:"auto,omitempty"`
 	Nomad    *Nomad    `json:"nomad,omitempty"`
+	Windows  []Window  `json:"windows,omitempty"`
+	Group    string    `json:"group,omitempty"`
+	After    *After    `json:"after,omitempty"`
+}
+
+// After makes a route a later wave: a version starts here once Routes have served it for Soak.
+type After struct {
+	Routes []string `json:"routes"`
+	Soak   Duration `json:"soak,omitempty"`
 }
 
 // Nomad names the job whose deployments a route's releases promote or fail.
@@ -52,4 +61,8 @@ type Notify struct {
 	SigningSecret string `json:"signing_secret,omitempty"`
 	// alertmanager: every member of the cluster.
 	URLs []string `json:"urls,omitempty"`
+	// webhook and alertmanager
+	HeadersSecret string `json:"headers_secret,omitempty"`
+	// Events are the kinds that the destination gets. None means all.
+	Events []string `json:"events,omitempty"`
 }

@@ -13,6 +13,7 @@ import (
 // File is a routes file.
 type File struct {
 	Version int     `json:"version"`
+	Owner   string  `json:"owner,omitempty"`
 	Routes  []Route `json:"routes"`
 }
 
@@ -27,7 +28,15 @@ type Route struct {
 	Tags          map[string]string `json:"tags,omitempty"`
 	Rollout       *Rollout          `json:"rollout,omitempty"`
 	Notify        []Notify          `json:"notify,omitempty"`
+	// Owner is that of the file which the route came from.
+	Owner string `json:"-"`
 }
+
+// Group is the name of the group that the route releases with, or "".
+func (r Route) Group() string { return Or(r.Rollout, Rollout{}).Group }
+
+// Leaders are the routes that have to serve a version before this one releases it.
+func (r Route) Leaders() []string { return Or(Or(r.Rollout, Rollout{}).After, After{}).Routes }
 
 // FeedsBlue reports whether blue's members come from Consul.
 func (r Route) FeedsBlue() bool { return r.Consul.Blue != nil || r.Consul.SidesByVersion() }
@@ -59,7 +68,7 @@ func (r Route) Weighted() bool {
 func (r Route) Secrets() []string {
 	var ids []string
 	for _, n := range r.Notify {
-		ids = append(ids, n.URLSecret, n.SigningSecret)
+		ids = append(ids, n.URLSecret, n.SigningSecret, n.HeadersSecret)
 	}
 	rollout := Or(r.Rollout, Rollout{})
 	for _, c := range rollout.Checks {

@@ -84,6 +84,8 @@ var spellings = map[string]func(string) string{
 	"scheme":       strings.ToLower,
 	"site":         strings.ToLower,
 	"status":       withoutSpaces,
+	"days":         spellDay,
+	"events":       strings.ToLower,
 	"statistic":    spellStatistic,
 	"address": func(s string) string {
 		if strings.Contains(s, "://") {

@@ -34,6 +34,7 @@ func checkFile(at place, f File) {
 	default:
 		at.key("version").fail("%d is not a version that this canarysync reads; write %d, or upgrade canarysync", f.Version, Version)
 	}
+	at.key("owner").matches(f.Owner, nameForm)
 	routes := at.key("routes")
 	if len(f.Routes) == 0 {
 		routes.fail("lists no route; add at least one")
@@ -58,6 +59,7 @@ func checkFile(at place, f File) {
 			}
 		}
 	}
+	checkCompany(routes, f.Routes)
 }
 
 func checkRoute(at place, r Route) {

@@ -39,6 +39,7 @@ func checkRollout(at place, r Route) {
 	if rollout.Nomad != nil {
 		checkNomad(at.key("nomad"), r)
 	}
+	checkTiming(at, r)
 	named := map[string]bool{}
 	for i, c := range rollout.Checks {
 		here := at.key("checks").item(i)

@@ -75,7 +75,7 @@ func TestAnAbortActsOnARouteWhoseDeletionIsStuck(t *testing.T) {
 		}
 		return elbsim.Fault{}
 	})
-	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Operator))
+	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Author))
 	w.Run(6 * time.Minute)
 	require.InDelta(t, 50, w.split("v2"), 1)
 	w.do(rollout.Abort)
@@ -96,7 +96,7 @@ func TestAnAbortDoesNotBuildAgainWhatADeletionHasRemoved(t *testing.T) {
 		}
 		return elbsim.Fault{}
 	})
-	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Operator))
+	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Author))
 	w.Run(10 * time.Minute)
 	require.NoError(t, w.Do(rollout.Abort))
 	stuck = false

@@ -201,7 +201,7 @@ func TestADeleteWaitsForAnAbortThatHasAWayBackAgain(t *testing.T) {
 	w := withNoWayBack(t)
 	w.Start("v1", 2)
 	w.Run(2 * time.Second)
-	require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Operator))
+	require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Author))
 	w.Run(settled)
 	assert.Zero(t, w.split("v2"))
 }

@@ -29,7 +29,7 @@ func (w *world) sync(text, stack string, leave plan.Leave) reconcile.Result {
 
 func (w *world) remove(keep bool) {
 	w.t.Helper()
-	require.NoError(w.t, w.Control.Delete(context.Background(), "web", keep, rig.Operator))
+	require.NoError(w.t, w.Control.Delete(context.Background(), "web", keep, rig.Author))
 	w.Run(settled)
 	_, err := w.Control.Route(context.Background(), "web")
 	if err == nil {
@@ -148,7 +148,7 @@ func TestDeleteDoesNotHandAnExistingRuleToAnAbortedVersion(t *testing.T) {
 	w.reach(2, rollout.Holding)
 	w.do(rollout.Abort)
 	w.reach(2, rollout.RolledBack)
-	require.ErrorContains(t, w.Control.Delete(t.Context(), "web", false, rig.Operator), "would send all traffic to v3 (blue), whose role is aborted")
+	require.ErrorContains(t, w.Control.Delete(t.Context(), "web", false, rig.Author), "would send all traffic to v3 (blue), whose role is aborted")
 	w.remove(true)
 	w.Run(time.Minute)
 	require.InDelta(t, 100, w.split("v2"), 0)
@@ -162,7 +162,7 @@ func TestDeleteWaitsForBlueToBeFit(t *testing.T) {
 	w.apply("green_weight: 100", "listener_rule_arn: "+rule)
 	w.warm().Kill(w.blue...)
 	w.Run(time.Minute)
-	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Operator))
+	require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Author))
 	w.Run(settled)
 	require.Contains(t, w.notices(), "cannot go back to blue yet")
 	w.lossless()

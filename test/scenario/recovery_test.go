@@ -105,10 +105,10 @@ func TestDeleteWithKeepGivesUpOnALoadBalancerThatCannotBeReached(t *testing.T) {
 	t.Run("once reached", func(t *testing.T) {
 		w := canary(t, "")
 		w.AWS.Before(denied)
-		require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Operator))
+		require.NoError(t, w.Control.Delete(context.Background(), "web", false, rig.Author))
 		require.False(t, w.RunUntil(10*time.Minute, gone(w)))
 		require.Contains(t, w.notices(), "delete web --keep")
-		require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Operator))
+		require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Author))
 		require.False(t, w.RunUntil(settled, gone(w)))
 		require.True(t, w.RunUntil(2*time.Minute, gone(w)))
 		require.Contains(t, w.told(event.Deleted), "may still carry the mark")
@@ -117,7 +117,7 @@ func TestDeleteWithKeepGivesUpOnALoadBalancerThatCannotBeReached(t *testing.T) {
 		w := newWorld(t)
 		w.AWS.Before(denied)
 		w.apply("")
-		require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Operator))
+		require.NoError(t, w.Control.Delete(context.Background(), "web", true, rig.Author))
 		require.True(t, w.RunUntil(time.Second, gone(w)))
 	})
 }

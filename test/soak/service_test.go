@@ -227,7 +227,7 @@ func (w *service) reapply(change func()) error {
 }
 
 func (w *service) remove() {
-	err := w.Control.Delete(context.Background(), w.name, false, rig.Operator)
+	err := w.Control.Delete(context.Background(), w.name, false, rig.Author)
 	if w.logf("%s: delete the route: %v", w.name, err); err == nil {
 		w.deleted = true
 		w.oracle.Deleted()

@@ -29,8 +29,11 @@ type Applied struct {
 	Dropped []string
 }
 
+// Author is who asks for a change, and why.
+type Author struct{ By, Reason string }
+
 // Preview returns what Apply would store, or its refusal, and writes nothing.
-func (c *Control) Preview(ctx context.Context, def route.Route, by string) (Applied, error) {
+func (c *Control) Preview(ctx context.Context, def route.Route, author Author) (Applied, error) {
 	now := c.Clock.Now()
 	r, err := c.Route(ctx, def.Name)
 	if errors.Is(err, ErrUnknownRoute) {
@@ -40,14 +43,17 @@ func (c *Control) Preview(ctx context.Context, def route.Route, by string) (Appl
 	if err != nil {
 		return Applied{}, err
 	}
-	return r.redefine(def, by, now)
+	return r.redefine(def, author.By, now)
 }
 
 // Apply stores a route's definition and wakes it for a full pass.
-func (c *Control) Apply(ctx context.Context, def route.Route, by string) (Applied, error) {
+func (c *Control) Apply(ctx context.Context, def route.Route, author Author) (Applied, error) {
 	applied, err := retryConflicts(ctx, func() (Applied, error) {
-		applied, err := c.Preview(ctx, def, by)
+		applied, err := c.Preview(ctx, def, author)
 		if err != nil {
+			return applied, err
+		}
+		if err := c.enrol(ctx, def); err != nil {
 			return applied, err
 		}
 		// It is written even when unchanged, so that a caller can wait for a pass that came after.
@@ -56,20 +62,20 @@ func (c *Control) Apply(ctx context.Context, def route.Route, by string) (Applie
 	if err != nil {
 		return applied, err
 	}
-	return applied, c.Wake(ctx, message.Work{Route: def.Name, Sweep: true, Cause: "apply"})
+	return applied, errors.Join(c.enrol(ctx, def), c.Wake(ctx, message.Work{Route: def.Name, Sweep: true, Cause: "apply"}))
 }
 
 func (r Route) redefine(def route.Route, by string, now time.Time) (Applied, error) {
 	old, state := r.Intent.Route, r.Rollout(now)
 	a := Applied{Route: r, Changed: !same(old, def) || r.Intent.Leave != plan.Stay}
-	if state.Release.Active() && (def.Rollout == nil || !same(old.Consul, def.Consul) || !same(old.LoadBalancers, def.LoadBalancers)) {
-		return a, Refusal{def.Name, fmt.Errorf("its consul keys, load balancers and having a rollout cannot change while %s runs; wait for it, or `canarysync rollout abort %s`", state.Release.Name(), def.Name)}
+	if state.Release.Active() && (def.Rollout == nil || old.Group() != def.Group() || !same(old.Consul, def.Consul) || !same(old.LoadBalancers, def.LoadBalancers)) {
+		return a, Refusal{def.Name, fmt.Errorf("its consul keys, load balancers, group and having a rollout cannot change while %s runs; wait for it, or `canarysync rollout abort %s`", state.Release.Name(), def.Name)}
 	}
 	reweighted := def.Rollout == nil && route.Or(old.GreenWeight, 0) != route.Or(def.GreenWeight, 0)
 	if !reweighted && state.Stored != nil && state.Stored.Percent%100 != 0 && def.HasBlue() && !def.Weighted() {
 		return a, Refusal{def.Name, fmt.Errorf("its stored weight is %d, which a load balancer without weights cannot take; set it to 0 or 100 first", state.Stored.Percent)}
 	}
-	a.Intent.Route, a.Intent.Leave, a.Intent.LeaveBy = def, plan.Stay, ""
+	a.Intent.Route, a.Intent.Leave, a.Intent.LeaveBy, a.Intent.LeaveReason = def, plan.Stay, "", ""
 	if reweighted {
 		a.Cleared = state.Stored != nil
 		if _, err := a.admit("", rollout.Command{Action: rollout.Clear, By: fmt.Sprintf("%s, applying green_weight %d", by, route.Or(def.GreenWeight, 0))}, now); err != nil {
@@ -105,7 +111,7 @@ func same[T any](a, b T) bool {
 
 // Delete marks a route for deletion and wakes it. Its records go once a pass has finished the job.
 // With keep, its load balancers stay as they are.
-func (c *Control) Delete(ctx context.Context, name string, keep bool, by string) error {
+func (c *Control) Delete(ctx context.Context, name string, keep bool, author Author) error {
 	_, err := retryConflicts(ctx, func() (Route, error) {
 		r, err := c.Route(ctx, name)
 		if err != nil {
@@ -122,7 +128,7 @@ func (c *Control) Delete(ctx context.Context, name string, keep bool, by string)
 		}
 		// The state goes first, and with it the count of the commands that were carried out.
 		r.dropConsumed()
-		r.Intent.Leave, r.Intent.LeaveBy = plan.Remove, by
+		r.Intent.Leave, r.Intent.LeaveBy, r.Intent.LeaveReason = plan.Remove, author.By, author.Reason
 		if keep {
 			r.Intent.Leave = plan.Keep
 		}

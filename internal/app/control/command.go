@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"canarysync/internal/app/message"
+	"canarysync/internal/app/record"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 )
@@ -75,7 +76,7 @@ func (c *Control) Deliver(ctx context.Context, in message.Inbox) (Receipt, error
 		return Receipt{}, err
 	case in.Wake != nil && in.Wake.Abort != nil:
 		a := in.Wake.Abort
-		return c.Command(ctx, in.Route, "", rollout.Command{Action: rollout.Abort, Release: a.Release, Reason: a.Reason, By: a.By, At: in.Sent, Queued: true})
+		return c.Command(ctx, in.Route, "", rollout.Command{Action: rollout.Abort, Release: a.Release, Finding: a.Reason, By: a.By, At: in.Sent, Queued: true})
 	case in.Wake != nil:
 		wake.Sweep, wake.Chain, wake.Cause = in.Wake.Sweep, in.Wake.Chain, in.Wake.Cause
 	}
@@ -183,6 +184,7 @@ func (r *Route) newest(action rollout.Action) *time.Time {
 
 func (r *Route) dropConsumed() {
 	r.Intent.Commands = slices.DeleteFunc(r.Intent.Commands, func(c rollout.Command) bool { return c.Seq <= r.State.Consumed })
+	r.Intent.Applies = slices.DeleteFunc(r.Intent.Applies, func(a record.Apply) bool { return a.Seq <= r.State.Consumed })
 }
 
 // enqueue drops the commands that a pass has taken in, and adds one. There is room for an abort even

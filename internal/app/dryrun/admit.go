@@ -19,7 +19,7 @@ func Admit(ctx context.Context, c *control.Control, routes []route.Route, by str
 	}
 	refusals := Clashes(stored, routes)
 	for _, def := range routes {
-		applied, err := c.Preview(ctx, def, by)
+		applied, err := c.Preview(ctx, def, control.Author{By: by})
 		switch _, refused := errors.AsType[control.Refusal](err); {
 		case refused:
 			refusals = append(refusals, err)

@@ -51,7 +51,7 @@ func Alone(leave plan.Leave) JobFor {
 // InStack plans a route as a stack would run it once it is applied.
 func InStack(c *control.Control, stack string) JobFor {
 	return func(ctx context.Context, def route.Route) (reconcile.Job, error) {
-		applied, err := c.Preview(ctx, def, "this plan")
+		applied, err := c.Preview(ctx, def, control.Author{By: "this plan"})
 		return reconcile.Job{Intent: applied.Intent, State: applied.State, Stack: stack}, err
 	}
 }

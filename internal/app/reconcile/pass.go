@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"canarysync/internal/app/checks"
 	"canarysync/internal/app/record"
@@ -128,7 +127,7 @@ type pass struct {
 func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
 	p := &pass{Reconciler: r, job: job, route: job.Intent.Route, state: job.State.For(job.Intent)}
 	began := r.Clock.Now()
-	aborted := p.takeCommands(began)
+	aborted := p.takeIntent(began)
 	p.settleDeparture(began, aborted)
 	p.open(aborted)
 	p.read(ctx, aborted)
@@ -185,23 +184,6 @@ func (p *pass) intentStands(ctx context.Context) bool {
 
 // isOver reports whether the pass has run out of time. That is no error: what it has done is recorded.
 func isOver(ctx context.Context) bool { return ctx.Err() != nil }
-
-// takeCommands carries out the commands that no pass has seen, and reports whether one was an abort.
-func (p *pass) takeCommands(now time.Time) (aborted bool) {
-	for _, cmd := range p.job.Intent.Commands {
-		if cmd.Seq <= p.state.Consumed {
-			continue
-		}
-		next, events, err := p.state.Rollout.Apply(p.route, cmd, now)
-		if err != nil {
-			events = []event.Event{{Kind: event.Ignored, By: cmd.By, Summary: fmt.Sprintf("%s was not carried out: %v", cmd.Action, err)}}
-		}
-		p.state.Rollout, p.state.Consumed = next, cmd.Seq
-		p.tell(events...)
-		aborted = aborted || err == nil && cmd.Action == rollout.Abort
-	}
-	return aborted
-}
 
 // maxOutbox keeps the state storable while the history cannot be written.
 const maxOutbox = 100

@@ -84,7 +84,7 @@ func followUp(intent record.Intent, state record.State, wake message.Work, now t
 			soonest(now.Add(delay))
 		}
 	}
-	if r := state.Rollout.Release; r.Active() && r.FrozenAt.IsZero() && intent.Route.Rollout != nil {
+	if r := state.Rollout.Release; r.Active() && r.StoppedAt.IsZero() && intent.Route.Rollout != nil {
 		holdEnds, deadline := r.Timers(*intent.Route.Rollout, now)
 		soonest(holdEnds)
 		soonest(deadline)

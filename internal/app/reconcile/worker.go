@@ -187,7 +187,7 @@ func (w *Worker) forget(ctx context.Context, intent record.Intent, state record.
 	if intent.Leave == plan.Keep {
 		summary += " with --keep, so its load balancers go on serving as they are"
 	}
-	p.tell(event.Event{Kind: event.Deleted, By: intent.LeaveBy, Summary: summary})
+	p.tell(event.Event{Kind: event.Deleted, By: intent.LeaveBy, Reason: intent.LeaveReason, Summary: summary})
 	if err := w.publish(ctx, intent, p.state.Outbox); err != nil {
 		return err
 	}

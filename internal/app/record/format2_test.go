@@ -75,7 +75,7 @@ rollout: {auto: true, steps: [{weight: 25, hold: 5m, approve: true}], checks: [{
 	require.NoError(t, s.Work.Send(t.Context(), message.Work{Checkup: &message.Checkup{ID: "sample", Services: []string{rig.Service}, Routes: []string{rig.Service}}}.Message()))
 	s.Drain()
 	s.keep("probe")
-	require.NoError(t, s.Control.Delete(t.Context(), rig.Service, true, rig.Operator))
+	require.NoError(t, s.Control.Delete(t.Context(), rig.Service, true, rig.Author))
 	s.keep("intent-deleting")
 }
 

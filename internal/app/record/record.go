@@ -36,10 +36,11 @@ type Intent struct {
 	Born  time.Time
 	Route route.Route
 	// Leave is set once the route is to be deleted.
-	Leave   plan.Leave
-	LeaveBy string
-	// Commands are those that a pass may not have seen yet, and Seq the number of the last one.
+	Leave                plan.Leave
+	LeaveBy, LeaveReason string
+	// Commands and Applies are those that a pass may not have seen yet, and Seq the number of the last of either.
 	Commands []rollout.Command
+	Applies  []Apply
 	Seq      int64
 	// Recent are digests of the latest messages' IDs, by which a repeat is known.
 	Recent []string
@@ -49,12 +50,20 @@ type Intent struct {
 	PauseAt   time.Time
 }
 
+// Apply is a change of definition on its way to the history, which only passes write.
+type Apply struct {
+	Seq                 int64
+	By, Reason, Summary string
+	// Differences has a line for each key.
+	Differences []string
+}
+
 // State is what the passes know of a route.
 type State struct {
 	Header
 	Born time.Time
 	Name string
-	// Consumed is the Seq of the last command that Rollout reflects.
+	// Consumed is the Seq of the last command or apply that has been taken in.
 	Consumed  int64
 	Rollout   rollout.State
 	Balancers map[string]Balancer

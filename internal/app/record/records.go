@@ -14,6 +14,7 @@ import (
 const (
 	intents  = "intent"
 	states   = "state"
+	fleet    = "fleet"
 	seen     = "seen"
 	checkups = "probe"
 	history  = "history#"

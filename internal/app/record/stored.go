@@ -22,15 +22,18 @@ var current = storedHeader{Format}
 
 type storedIntent struct {
 	storedHeader
-	Born      time.Time       `json:"born"`
-	Route     route.Route     `json:"route"`
-	Leave     plan.Leave      `json:"leave,omitempty"`
-	LeaveBy   string          `json:"leave_by,omitempty"`
-	Commands  []storedCommand `json:"commands,omitempty"`
-	Seq       int64           `json:"seq,omitempty"`
-	Recent    []string        `json:"recent,omitempty"`
-	TrafficAt time.Time       `json:"traffic_at,omitzero"`
-	PauseAt   time.Time       `json:"pause_at,omitzero"`
+	Born        time.Time       `json:"born"`
+	Route       route.Route     `json:"route"`
+	Owner       string          `json:"owner,omitempty"`
+	Leave       plan.Leave      `json:"leave,omitempty"`
+	LeaveBy     string          `json:"leave_by,omitempty"`
+	LeaveReason string          `json:"leave_reason,omitempty"`
+	Commands    []storedCommand `json:"commands,omitempty"`
+	Applies     []storedApply   `json:"applies,omitempty"`
+	Seq         int64           `json:"seq,omitempty"`
+	Recent      []string        `json:"recent,omitempty"`
+	TrafficAt   time.Time       `json:"traffic_at,omitzero"`
+	PauseAt     time.Time       `json:"pause_at,omitzero"`
 }
 
 type storedCommand struct {
@@ -41,16 +44,26 @@ type storedCommand struct {
 	Step    int            `json:"step,omitempty"`
 	Force   bool           `json:"force,omitempty"`
 	By      string         `json:"by,omitempty"`
+	Reason  string         `json:"why,omitempty"`
 	At      time.Time      `json:"at,omitzero"`
 	Queued  bool           `json:"queued,omitempty"`
 	Release int            `json:"release,omitempty"`
-	Reason  string         `json:"reason,omitempty"`
+	Finding string         `json:"reason,omitempty"`
 	Ignored string         `json:"ignored,omitempty"`
+}
+
+type storedApply struct {
+	Seq         int64    `json:"seq"`
+	By          string   `json:"by,omitempty"`
+	Reason      string   `json:"reason,omitempty"`
+	Summary     string   `json:"summary"`
+	Differences []string `json:"differences,omitempty"`
 }
 
 func storeIntent(i Intent) storedIntent {
 	return storedIntent{
-		storedHeader: current, Born: i.Born, Route: i.Route, Leave: i.Leave, LeaveBy: i.LeaveBy,
+		storedHeader: current, Born: i.Born, Route: i.Route, Owner: i.Route.Owner, Leave: i.Leave, LeaveBy: i.LeaveBy, LeaveReason: i.LeaveReason,
+		Applies:  each(i.Applies, func(a Apply) storedApply { return storedApply(a) }),
 		Commands: each(i.Commands, func(c rollout.Command) storedCommand { return storedCommand(c) }),
 		Seq:      i.Seq, Recent: i.Recent, TrafficAt: i.TrafficAt, PauseAt: i.PauseAt,
 	}
@@ -62,8 +75,10 @@ func decodeIntent(header Header, body []byte) (Intent, error) {
 	if header.Format < 2 {
 		s.Commands = each(s.Commands, upgradeCommand)
 	}
+	s.Route.Owner = s.Owner
 	return Intent{
-		Header: header, Born: s.Born, Route: s.Route, Leave: s.Leave, LeaveBy: s.LeaveBy,
+		Header: header, Born: s.Born, Route: s.Route, Leave: s.Leave, LeaveBy: s.LeaveBy, LeaveReason: s.LeaveReason,
+		Applies:  each(s.Applies, func(a storedApply) Apply { return Apply(a) }),
 		Commands: each(s.Commands, func(c storedCommand) rollout.Command { return rollout.Command(c) }),
 		Seq:      s.Seq, Recent: s.Recent, TrafficAt: s.TrafficAt, PauseAt: s.PauseAt,
 	}, err
@@ -84,6 +99,7 @@ type storedEvent struct {
 	NextStep     string     `json:"next_step,omitempty"`
 	Ends         event.Kind `json:"ends,omitempty"`
 	By           string     `json:"by,omitempty"`
+	Reason       string     `json:"reason,omitempty"`
 	LoadBalancer string     `json:"load_balancer,omitempty"`
 	Region       string     `json:"region,omitempty"`
 	GreenWeight  *int       `json:"green_weight,omitempty"`

@@ -34,7 +34,7 @@ type storedRelease struct {
 	ExposedAt   time.Time      `json:"exposed_at,omitzero"`
 	HeldAt      time.Time      `json:"held_at,omitzero"`
 	Clock       time.Time      `json:"clock,omitzero"`
-	FrozenAt    time.Time      `json:"frozen_at,omitzero"`
+	StoppedAt   time.Time      `json:"frozen_at,omitzero"`
 	Checks      []storedResult `json:"checks,omitempty"`
 	Ledger      storedLedger   `json:"ledger,omitzero"`
 	Nomad       storedHandover `json:"nomad,omitzero"`
@@ -121,7 +121,7 @@ func storeRelease(r *rollout.Release) *storedRelease {
 		Number: r.Number, Phase: r.Phase, By: r.By, To: r.To, Version: r.Version, OldVersion: r.OldVersion, Judged: storedRoster(r.Judged),
 		Steps: r.Steps, Step: r.Step, Rescreening: r.Rescreening, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
 		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
-		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, FrozenAt: r.FrozenAt,
+		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, StoppedAt: r.StoppedAt,
 		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading), each(r.Ledger.Tallies, storeTally)},
 		Nomad: storedHandover(r.Nomad),
 	}
@@ -135,7 +135,7 @@ func (s *storedRelease) load() *rollout.Release {
 		Number: s.Number, Phase: s.Phase, By: s.By, To: s.To, Version: s.Version, OldVersion: s.OldVersion, Judged: catalog.Roster(s.Judged),
 		Steps: s.Steps, Step: s.Step, Rescreening: s.Rescreening, Paused: s.Paused, Unshown: s.Unshown, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
 		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
-		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, FrozenAt: s.FrozenAt,
+		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, StoppedAt: s.StoppedAt,
 		Checks: each(s.Checks, storedResult.load),
 		Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load), Tallies: each(s.Ledger.Tallies, storedTally.load)},
 		Nomad:  rollout.Handover(s.Nomad),

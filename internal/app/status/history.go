@@ -21,6 +21,7 @@ type Event struct {
 	NextStep     string     `json:"next_step,omitempty"`
 	Ends         event.Kind `json:"ends,omitempty"`
 	By           string     `json:"by,omitempty"`
+	Reason       string     `json:"reason,omitempty"`
 	LoadBalancer string     `json:"load_balancer,omitempty"`
 	Region       string     `json:"region,omitempty"`
 	GreenWeight  *int       `json:"green_weight,omitempty"`
@@ -44,10 +45,4 @@ func History(ctx context.Context, c *control.Control, name string, newest int) (
 	return each(entries, func(entry record.Entry) Event { return eventOf(entry.Event) }), err
 }
 
-func eventOf(e event.Event) Event {
-	return Event{
-		ID: e.ID, At: e.At, Stack: e.Stack, Route: e.Route, Kind: e.Kind, Summary: e.Summary, NextStep: e.NextStep, Ends: e.Ends, By: e.By,
-		LoadBalancer: e.LoadBalancer, Region: e.Region, GreenWeight: e.GreenWeight, BlueVersion: e.BlueVersion, GreenVersion: e.GreenVersion,
-		Release: e.Release, Version: e.Version, Figures: e.Figures,
-	}
-}
+func eventOf(e event.Event) Event { return Event(e) }

@@ -23,6 +23,7 @@ const (
 // The kinds that only the history holds.
 const (
 	Command Kind = "command"
+	Applied Kind = "applied" // a definition was stored
 	Ignored Kind = "ignored" // a command that was not carried out
 	Aborted Kind = "aborted" // traffic is to go back; Rollback follows once it has
 	Weight  Kind = "weight"
@@ -40,7 +41,7 @@ func (k Kind) Notifies() bool {
 	return false
 }
 
-// Event is one thing that happened. Summary, By, Version and Figures may hold users' text.
+// Event is one thing that happened. Summary, By, Reason, Version and Figures may hold users' text.
 type Event struct {
 	// ID is unique within the route, sorts by time, and stays the same when delivery is repeated.
 	ID    string    `json:"id"`
@@ -54,8 +55,9 @@ type Event struct {
 	NextStep string `json:"next_step,omitempty"`
 	// Ends is the kind that a Recovered event ends.
 	Ends Kind `json:"ends,omitempty"`
-	// By is who or what caused it.
+	// By is who or what caused it, and Reason what they gave as --reason.
 	By           string `json:"by,omitempty"`
+	Reason       string `json:"reason,omitempty"`
 	LoadBalancer string `json:"load_balancer,omitempty"`
 	Region       string `json:"region,omitempty"`
 	// GreenWeight is the live one, with the sides' versions at that moment. In a command it is the one asked for.
@@ -64,6 +66,6 @@ type Event struct {
 	GreenVersion string `json:"green_version,omitempty"`
 	Release      int    `json:"release,omitempty"`
 	Version      string `json:"version,omitempty"`
-	// Figures are the measurements behind it, one line each.
+	// Figures are the measurements behind it, or an apply's differences, one line each.
 	Figures []string `json:"figures,omitempty"`
 }

@@ -61,9 +61,9 @@ const clockSlack = 5 * time.Second
 
 // abortAsked takes in an abort command, which works from every state and is never too late (rule 10).
 func (m *machine) abortAsked(cmd Command) error {
-	r, reason := m.Release, cmp.Or(cmd.Reason, "aborted by "+cmd.By)
+	r, reason := m.Release, cmp.Or(cmd.Finding, "aborted by "+cmd.By)
 	earlier := *cmp.Or(m.Abort, &Rollback{})
-	switch isCopy := cmd.Reason != "" && cmd.Release != 0; {
+	switch isCopy := cmd.Finding != "" && cmd.Release != 0; {
 	case m.overtook(cmd):
 		m.abortOvertaken(reason, cmd.By)
 	case isCopy && (r == nil || r.Number != cmd.Release || !r.Active() && r.Phase != Promoted):

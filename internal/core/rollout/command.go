@@ -48,13 +48,15 @@ type Command struct {
 	// Force lets a promote set rule 11 aside.
 	Force bool
 	By    string
-	At    time.Time
+	// Reason is the operator's own, for the history.
+	Reason string
+	At     time.Time
 	// Queued is true for a message, which may have been written long before it arrived.
 	Queued bool
 	// Release is the one that an approval or an abort is meant for.
 	Release int
-	// Reason is set on the copy of an abort that a pass decided on, and could not store.
-	Reason string
+	// Finding is set on the copy of an abort that a pass decided on, and could not store.
+	Finding string
 	// Ignored says why a message is not carried out. It is then only for the history.
 	Ignored string
 }
@@ -73,6 +75,11 @@ func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.
 		return s, nil, err
 	}
 	m.runClock()
+	for i := range m.events {
+		if m.events[i].By == cmd.By {
+			m.events[i].Reason = cmd.Reason
+		}
+	}
 	return m.State, m.events, nil
 }
 

@@ -60,9 +60,9 @@ type Release struct {
 	StartedAt, StepAt time.Time
 	// ExposedAt is when the new side first had traffic, and HeldAt when the step's hold began.
 	ExposedAt, HeldAt time.Time
-	// Clock is when the phase began, moved on by the length of every pause. FrozenAt is when it
+	// Clock is when the phase began, moved on by the length of every pause. StoppedAt is when it
 	// was stopped, while the release is paused or the route suspended.
-	Clock, FrozenAt time.Time
+	Clock, StoppedAt time.Time
 
 	// Checks are the latest verdicts, and Ledger the evidence behind them.
 	Checks []judge.Result
@@ -123,8 +123,8 @@ func (r *Release) Hold() Hold {
 // waited too long. While its clock is stopped, both move on with now.
 func (r *Release) Timers(rollout route.Rollout, now time.Time) (holdEnds, deadline time.Time) {
 	start := r.Clock
-	if !r.FrozenAt.IsZero() {
-		start = start.Add(now.Sub(r.FrozenAt))
+	if !r.StoppedAt.IsZero() {
+		start = start.Add(now.Sub(r.StoppedAt))
 	}
 	patience := rollout.Patience()
 	if r.Phase != Holding {
@@ -154,7 +154,7 @@ func (m *machine) open(by string, at time.Time) {
 }
 
 func (m *machine) enterPhase(phase Phase) {
-	m.Release.Phase, m.Release.Clock, m.Release.FrozenAt = phase, m.now, time.Time{}
+	m.Release.Phase, m.Release.Clock, m.Release.StoppedAt = phase, m.now, time.Time{}
 }
 
 // enterStep begins a step. A failover outlasts it, so the weight is set without ending those.
@@ -173,9 +173,9 @@ func (m *machine) runClock() {
 		return
 	}
 	switch stopped := r.Active() && (r.Paused || m.Suspended); {
-	case stopped && r.FrozenAt.IsZero():
-		r.FrozenAt = m.now
-	case !stopped && !r.FrozenAt.IsZero():
-		r.Clock, r.FrozenAt = r.Clock.Add(m.now.Sub(r.FrozenAt)), time.Time{}
+	case stopped && r.StoppedAt.IsZero():
+		r.StoppedAt = m.now
+	case !stopped && !r.StoppedAt.IsZero():
+		r.Clock, r.StoppedAt = r.Clock.Add(m.now.Sub(r.StoppedAt)), time.Time{}
 	}
 }

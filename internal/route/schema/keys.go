@@ -18,6 +18,7 @@ type key struct {
 var keys = map[string]map[string]key{
 	"File": {
 		"version": {about: "The version of the file format.", low: route.Version, high: route.Version},
+		"owner":   {about: "A label that this file's routes carry. A file cannot change another owner's route."},
 		"routes":  {about: "The routes. Each ties one Consul service to its load balancers."},
 	},
 	"Route": {
@@ -150,6 +151,19 @@ var keys = map[string]map[string]key{
 		"checks":   {about: "What judges the new side, beside target health."},
 		"auto":     {about: "Starts a release when a new version appears.", fallback: false},
 		"nomad":    {about: "The Nomad job whose canaries are released. It implies auto."},
+		"windows":  {about: "Releases start and rise only inside one of these."},
+		"group":    {about: "Routes with the same group release together, and one abort rolls back all."},
+		"after":    {about: "The routes that have to serve a version before it starts here."},
+	},
+	"Window": {
+		"days":     {about: "The days on which the window begins: mon, tue, wed, thu, fri, sat or sun. Every day, unless given."},
+		"from":     {about: "When it opens, on the 24-hour clock, such as 09:00."},
+		"to":       {about: "When it closes. A time before from is on the next day."},
+		"timezone": {about: "A name in the tz database, such as Europe/Berlin.", fallback: "UTC"},
+	},
+	"After": {
+		"routes": {about: "The routes of the wave before this one."},
+		"soak":   {about: "How long they must have served the version.", fallback: "0s"},
 	},
 	"Nomad": {
 		"address":      {about: "The address of Nomad's HTTP API."},
@@ -208,5 +222,7 @@ var keys = map[string]map[string]key{
 		"url_secret":     {about: "The Secrets Manager secret that holds the URL."},
 		"signing_secret": {about: "The Secrets Manager secret that holds the key with which requests are signed."},
 		"urls":           {about: "Every member of the Alertmanager cluster."},
+		"headers_secret": {about: "The Secrets Manager secret that holds headers to send, as a JSON object."},
+		"events":         {about: "The kinds of event that this destination gets. All, unless given."},
 	},
 }

@@ -15,6 +15,9 @@ import (
 // Operator is who the history says gave a Rig's commands.
 const Operator = "operator"
 
+// Author is the Operator, giving no reason.
+var Author = control.Author{By: Operator}
+
 // Routes returns a routes file with one route, web, on the rig's listener. routeKeys and albKeys are
 // lines of YAML with no indentation. Unless they say otherwise, the route follows Service and its
 // rule matches Host.
@@ -34,7 +37,7 @@ func (r *Rig) Apply(text string) error {
 	file, err := route.Parse("routes.yaml", []byte(text))
 	for _, def := range file.Routes {
 		if err == nil {
-			_, err = r.Control.Apply(context.Background(), def, Operator)
+			_, err = r.Control.Apply(context.Background(), def, Author)
 		}
 	}
 	return err

@@ -134,7 +134,7 @@ func (w *world) command(action string, args []string) {
 		case "--step":
 			cmd.Step = w.number(value)
 		case "--release":
-			cmd.Release, cmd.Reason = w.number(value), "a check failed"
+			cmd.Release, cmd.Finding = w.number(value), "a check failed"
 		case "--force":
 			cmd.Force = true
 		case "--sent":

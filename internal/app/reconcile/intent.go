@@ -1,0 +1,41 @@
+package reconcile
+
+import (
+	"fmt"
+	"time"
+
+	"canarysync/internal/core/event"
+	"canarysync/internal/core/rollout"
+)
+
+// takeIntent takes in the applies and commands that no pass has seen, in their order, and reports whether one was an abort.
+func (p *pass) takeIntent(now time.Time) (aborted bool) {
+	for _, cmd := range p.job.Intent.Commands {
+		if cmd.Seq > p.state.Consumed {
+			p.takeApplies(cmd.Seq)
+			aborted = p.takeCommand(cmd, now) && cmd.Action == rollout.Abort || aborted
+		}
+	}
+	p.takeApplies(p.job.Intent.Seq)
+	return aborted
+}
+
+func (p *pass) takeApplies(upTo int64) {
+	for _, a := range p.job.Intent.Applies {
+		if a.Seq > p.state.Consumed && a.Seq <= upTo {
+			p.tell(event.Event{Kind: event.Applied, By: a.By, Reason: a.Reason, Summary: a.Summary, Figures: a.Differences})
+			p.state.Consumed = a.Seq
+		}
+	}
+}
+
+// takeCommand reports whether the command was carried out.
+func (p *pass) takeCommand(cmd rollout.Command, now time.Time) bool {
+	next, events, err := p.state.Rollout.Apply(p.route, cmd, now)
+	if err != nil {
+		events = []event.Event{{Kind: event.Ignored, By: cmd.By, Reason: cmd.Reason, Summary: fmt.Sprintf("%s was not carried out: %v", cmd.Action, err)}}
+	}
+	p.state.Rollout, p.state.Consumed = next, cmd.Seq
+	p.tell(events...)
+	return err == nil
+}
