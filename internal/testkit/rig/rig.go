@@ -12,6 +12,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -63,6 +64,10 @@ type Options struct {
 	Attempts int
 	// Log takes the functions' logs and metrics.
 	Log io.Writer
+	// DescribeRate is the stack's parameter. The default is the template's.
+	DescribeRate float64
+	// Clock replaces the fake clock. The Rig's Clock is then nil, and the caller drives the functions.
+	Clock clock.Clock
 }
 
 // Rig is not for concurrent use. Its parts may be replaced or wrapped before it runs.
@@ -106,8 +111,13 @@ type Rig struct {
 
 // New returns a stack with no routes.
 func New(opts Options) *Rig {
-	clk := clock.NewFake()
-	r := &Rig{Clock: clk, AWS: elbsim.New(clk, opts.Sim), Consul: consulsim.New(), Secrets: Secrets{}, Watching: true, Scheduled: true}
+	var fake *clock.Fake
+	if opts.Clock == nil {
+		fake = clock.NewFake()
+		opts.Clock = fake
+	}
+	clk := opts.Clock
+	r := &Rig{Clock: fake, AWS: elbsim.New(clk, opts.Sim), Consul: consulsim.New(), Secrets: Secrets{}, Watching: true, Scheduled: true}
 	r.Regions = elbsim.Mux{r.AWS}
 	for _, region := range opts.Regions {
 		opts.Sim.Region = region
@@ -123,7 +133,15 @@ func New(opts Options) *Rig {
 	r.ConsulClient = must(consul.New(consul.Config{Address: consulsim.Address, HTTPClient: r.Consul.HTTPClient()}))
 
 	r.Work, r.Inbox, r.DeadLetters = memory.NewQueue(clk), memory.NewQueue(clk), memory.NewQueue(clk)
-	records := record.Records{Table: memory.NewTable()}
+	r.Wire(memory.NewTable(), opts)
+	return r
+}
+
+// Wire builds the functions on a table and on r's queues and clients. Called on a copy of a Rig, it
+// makes another of Lambda's execution environments, which shares no memory with the first.
+func (r *Rig) Wire(table record.Table, opts Options) {
+	clk, records := opts.Clock, record.Records{Table: table}
+	opts.DescribeRate = cmp.Or(opts.DescribeRate, 5)
 	r.Control = &control.Control{Records: records, Work: r.Work, Inbox: r.Inbox, Clock: clk}
 	deployments := nomad.Client{Secrets: r.Secrets}
 	r.Checker = &checks.Checker{Nomad: deployments}
@@ -138,11 +156,10 @@ func New(opts Options) *Rig {
 	log := telemetry.Logger(opts.Log)
 	accepts := func(_ context.Context, token string) (bool, error) { return token == Token, nil }
 	r.Webhook = handler.Webhook{Accepts: accepts, Hooks: &control.Hooks{Control: r.Control}, Log: log}
-	r.Schedule = handler.Schedule{Control: r.Control, DescribeRate: 5, Stack: Stack, Log: log, Metrics: opts.Log}
+	r.Schedule = handler.Schedule{Control: r.Control, DescribeRate: opts.DescribeRate, Stack: Stack, Log: log, Metrics: opts.Log}
 	r.CommandFunc = handler.Command{Control: r.Control, DeadLetters: r.DeadLetters, Log: log}
 	examiner := checkup.Examiner{Records: records, Consul: r.ConsulClient, Secrets: r.Secrets, Reconciler: r.Reconciler, Stack: Stack, Clock: clk}
 	r.WorkFunc = work.Handler{Worker: r.Worker, Sender: recorder{r}, Examiner: examiner, Log: log, Metrics: opts.Log}
-	return r
 }
 
 // ProbeThrough puts a network between the reconcile function and the targets.
