@@ -77,7 +77,7 @@ func (w *world) told(kind event.Kind) string {
 	defer slack.Close()
 	sinks := []route.Notify{{Type: route.NotifySlack, URLSecret: "url"}}
 	sender := notify.New(aws.Config{}, "", nil, rig.Secrets{"url": slack.URL}, w.Clock)
-	require.NoError(w.t, sender.Send(w.ctx, sinks, message.Destinations(sinks)[1], sent[len(sent)-1]))
+	require.NoError(w.t, sender.Send(w.ctx, sinks, message.Destinations(sinks, sent[len(sent)-1].Kind)[1], sent[len(sent)-1]))
 	var posted struct{ Text string }
 	require.NoError(w.t, json.Unmarshal(<-bodies, &posted))
 	return posted.Text

@@ -170,7 +170,7 @@ func (w *Worker) publish(ctx context.Context, intent record.Intent, events []eve
 		if !e.Kind.Notifies() {
 			continue
 		}
-		for _, destination := range message.Destinations(intent.Route.Notify) {
+		for _, destination := range message.Destinations(intent.Route.Notify, e.Kind) {
 			messages = append(messages, message.Work{Route: e.Route, Notify: &message.Notification{Destination: destination, Event: e}}.Message())
 		}
 	}

@@ -52,7 +52,7 @@ func hostsCalled(t *testing.T, fips string) []string {
 		_, _ = metrics.NewCloudWatch(cfg).Alarms(ctx, place, []string{"errors"})
 	}
 	sinks := []route.Notify{{Type: route.NotifySNS, TopicARN: "arn:aws:sns:us-west-2:123456789012:releases"}}
-	for _, destination := range message.Destinations(sinks) {
+	for _, destination := range message.Destinations(sinks, event.Promoted) {
 		_ = notify.New(cfg, "", nil, nil, clock.Real{}).Send(ctx, sinks, destination, event.Event{Route: "web"})
 	}
 	balancer := route.NewLoadBalancer(route.ALB{AWSListener: route.AWSListener{ListenerARN: "arn:aws:elasticloadbalancing:us-west-2:123456789012:listener/app/main/1/2"}})

@@ -116,7 +116,7 @@ func TestOnRealAlertmanager(t *testing.T) {
 	t.Run("a member that is down fails alone", func(t *testing.T) {
 		down, _ := receiver(t, 503)
 		sinks := []route.Notify{{Type: route.NotifyAlertmanager, URLs: []string{down, url}}}
-		ids := message.Destinations(sinks)
+		ids := message.Destinations(sinks, event.Started)
 		assert.ErrorContains(t, sender.Send(t.Context(), sinks, ids[1], rollback), "503")
 		assert.NoError(t, sender.Send(t.Context(), sinks, ids[2], rollback))
 		assert.Len(t, firing(t, "web", "CanarysyncReleaseRolledBack"), 1)

@@ -47,7 +47,7 @@ func (s secrets) Get(_ context.Context, id string) (string, error) {
 
 func send(t *testing.T, s *notify.Sender, sink route.Notify, e event.Event) error {
 	sinks := []route.Notify{sink}
-	return s.Send(t.Context(), sinks, message.Destinations(sinks)[1], e)
+	return s.Send(t.Context(), sinks, message.Destinations(sinks, e.Kind)[1], e)
 }
 
 type delivery struct {
@@ -77,19 +77,19 @@ func manual(t *testing.T) string {
 
 func TestDestinationsDependOnContentAlone(t *testing.T) {
 	cluster := route.Notify{Type: route.NotifyAlertmanager, URLs: []string{"http://a:9093", "http://b:9093"}}
-	ids := message.Destinations([]route.Notify{slack, cluster, slack})
+	ids := message.Destinations([]route.Notify{slack, cluster, slack}, event.Started)
 	require.Len(t, ids, 4)
 	for _, id := range ids {
 		assert.Regexp(t, `^[a-z0-9-]{1,40}$`, id)
 	}
 	cluster.URLs = []string{"http://b:9093", "http://a:9093"}
-	assert.ElementsMatch(t, ids, message.Destinations([]route.Notify{cluster, slack}))
-	assert.Equal(t, []string{message.EventBridge}, message.Destinations(nil))
+	assert.ElementsMatch(t, ids, message.Destinations([]route.Notify{cluster, slack}, event.Started))
+	assert.Equal(t, []string{message.EventBridge}, message.Destinations(nil, event.Started))
 	assert.Equal(t, "slack-9c091380b5f5ec2672bd993e", ids[1], "queued messages hold ids across upgrades")
 }
 
 func TestARemovedDestinationIsGone(t *testing.T) {
-	id := message.Destinations([]route.Notify{slack})[1]
+	id := message.Destinations([]route.Notify{slack}, event.Started)[1]
 	other := []route.Notify{{Type: route.NotifySlack, URLSecret: "other"}}
 	assert.ErrorIs(t, notify.New(aws.Config{}, "", nil, nil, clock.Real{}).Send(t.Context(), other, id, rollback), notify.ErrGone)
 }
