@@ -17,12 +17,12 @@ func TestAnUnknownKeyGetsTheRightKeyOrNoGuess(t *testing.T) {
 		{scenario{"", "", alb + ", healthCheckPath: /up"}, "unknown key; did you mean health_check_path?"},
 		{scenario{"", "", alb + ", ptahs: /a"}, "unknown key; did you mean paths?"},
 		{scenario{"", "", alb + ", path: /a"}, "unknown key; did you mean paths?"},
+		{scenario{"", "notify: [{type: webhook, url: 'http://h', headers: h}]", alb}, "unknown key; did you mean headers_secret?"},
 		{scenario{"", "weight: 5", canary}, "unknown key; did you mean green_weight or weight_from?"},
 
 		{scenario{"", "", alb + ", source_ips: [10.0.0.0/8]"}, noGuess},
 		{scenario{"", "", alb + ", health_check_grace: 10"}, noGuess},
 		{scenario{"", "", nlb + ", priority: 5"}, noGuess},
-		{scenario{"", "notify: [{type: webhook, url: 'http://h', headers: {A: b}}]", alb}, noGuess},
 		{scenario{"", "notify: [{type: webhook, url: 'http://h', ttl: 5}]", alb}, noGuess},
 		{scenario{"", "notify: [{type: webhook, url: 'http://h', name: ops}]", alb}, noGuess},
 		{scenario{"", checks("type: error_rate, colours: {A: b}"), canary}, "unknown key; remove it, or use type, name, max_percent, max_ratio, client_errors, mode, warmup or failures"},

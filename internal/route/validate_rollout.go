@@ -3,11 +3,14 @@ package route
 import "slices"
 
 var notifyTypes = []Variant{
-	{Type: NotifySNS, Keys: []string{"type", "topic_arn"}, Required: []string{"topic_arn"}},
-	{Type: NotifySlack, Keys: []string{"type", "url_secret"}, Required: []string{"url_secret"}},
-	{Type: NotifyWebhook, Keys: []string{"type", "url", "url_secret", "signing_secret"}},
-	{Type: NotifyAlertmanager, Keys: []string{"type", "urls"}, Required: []string{"urls"}},
+	{Type: NotifySNS, Keys: []string{"type", "topic_arn", "events"}, Required: []string{"topic_arn"}},
+	{Type: NotifySlack, Keys: []string{"type", "url_secret", "events"}, Required: []string{"url_secret"}},
+	{Type: NotifyWebhook, Keys: []string{"type", "url", "url_secret", "signing_secret", "headers_secret", "events"}},
+	{Type: NotifyAlertmanager, Keys: []string{"type", "urls", "headers_secret", "events"}, Required: []string{"urls"}},
 }
+
+// NotifiedKinds lists the values of a destination's events.
+var NotifiedKinds = []string{"started", "step", "waiting_for_approval", "promoted", "rolled_back", "failover", "stuck", "degraded", "recovered"}
 
 var (
 	labelForm = newForm(`[\PC\x{200D}]+`, 64, "printable characters")
@@ -82,12 +85,28 @@ func checkNotify(at place, n Notify) {
 	at.key("url").url(n.URL)
 	at.key("url_secret").secret(n.URLSecret)
 	at.key("signing_secret").secret(n.SigningSecret)
+	at.key("headers_secret").secret(n.HeadersSecret)
+	checkEvents(at.key("events"), n)
 	for i, u := range n.URLs {
 		at.key("urls").item(i).required(u, "the URL, or remove the entry")
 		at.key("urls").item(i).url(u)
 	}
 	if n.Type == NotifyWebhook {
 		checkOneURL(at, n.URL, n.URLSecret)
+	}
+}
+
+func checkEvents(at place, n Notify) {
+	for i, kind := range n.Events {
+		switch {
+		case !slices.Contains(NotifiedKinds, kind):
+			at.item(i).fail("%.80q is not a kind of event that is notified; use %s", kind, either(NotifiedKinds))
+		case slices.Index(n.Events, kind) < i:
+			at.item(i).fail("%s is listed twice; keep one", kind)
+		}
+	}
+	if n.Type == NotifyAlertmanager && slices.Equal(n.Events, []string{"recovered"}) {
+		at.fail("recovered only resolves alerts, so this Alertmanager would get none; add stuck or degraded")
 	}
 }
 

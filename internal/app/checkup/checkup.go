@@ -4,6 +4,7 @@ package checkup
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -75,7 +76,7 @@ func (p Examiner) route(ctx context.Context, name string) (findings []record.Fin
 		return findings
 	}
 	for _, id := range intent.Route.Secrets() {
-		if _, err := p.Secrets.Get(ctx, id); err != nil {
+		if err := p.secret(ctx, intent.Route, id); err != nil {
 			note("secret "+id, false, err.Error())
 		} else {
 			note("secret "+id, true, "the function can read it")
@@ -99,4 +100,16 @@ func (p Examiner) route(ctx context.Context, name string) (findings []record.Fin
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// secret reads one of a route's secrets, and checks the form of one that holds headers.
+func (p Examiner) secret(ctx context.Context, r route.Route, id string) error {
+	value, err := p.Secrets.Get(ctx, id)
+	if err != nil || !slices.ContainsFunc(r.Notify, func(n route.Notify) bool { return n.HeadersSecret == id }) {
+		return err
+	}
+	if _, err := message.ParseHeaders(value); err != nil {
+		return fmt.Errorf("no notification can be sent with this headers_secret: %w", err)
+	}
+	return nil
 }

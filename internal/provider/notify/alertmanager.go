@@ -13,7 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"canarysync/internal/app/message"
 	"canarysync/internal/core/event"
+	"canarysync/internal/route"
 )
 
 // An alertType says how one kind of event appears in Alertmanager.
@@ -21,22 +23,20 @@ type alertType struct {
 	name, severity string
 	// lasts is how long the alert fires unless it is resolved or sent again.
 	lasts time.Duration
-	// endedBy is empty for news, of which every event is an alert of its own.
-	endedBy []event.Kind
 }
 
 const newsLasts = 15 * time.Minute
 
 var alertTypes = map[event.Kind]alertType{
-	event.Started:  {"CanarysyncReleaseStarted", "info", newsLasts, nil},
-	event.Stepped:  {"CanarysyncReleaseStep", "info", newsLasts, nil},
-	event.Promoted: {"CanarysyncReleasePromoted", "info", newsLasts, nil},
-	event.Rollback: {"CanarysyncReleaseRolledBack", "warning", newsLasts, nil},
-	event.Failover: {"CanarysyncFailover", "critical", newsLasts, nil},
-	event.Approval: {"CanarysyncWaitingForApproval", "info", 24 * time.Hour, []event.Kind{event.Stepped, event.Promoted, event.Rollback}},
+	event.Started:  {"CanarysyncReleaseStarted", "info", newsLasts},
+	event.Stepped:  {"CanarysyncReleaseStep", "info", newsLasts},
+	event.Promoted: {"CanarysyncReleasePromoted", "info", newsLasts},
+	event.Rollback: {"CanarysyncReleaseRolledBack", "warning", newsLasts},
+	event.Failover: {"CanarysyncFailover", "critical", newsLasts},
+	event.Approval: {"CanarysyncWaitingForApproval", "info", 24 * time.Hour},
 	// These two are repeated hourly, so each outlives one lost repeat.
-	event.Degraded: {"CanarysyncRouteDegraded", "critical", 3 * time.Hour, []event.Kind{event.Recovered}},
-	event.Stuck:    {"CanarysyncRouteStuck", "critical", 3 * time.Hour, []event.Kind{event.Recovered}},
+	event.Degraded: {"CanarysyncRouteDegraded", "critical", 3 * time.Hour},
+	event.Stuck:    {"CanarysyncRouteStuck", "critical", 3 * time.Hour},
 }
 
 // resolves reports whether an event ends the alert of a kind. A recovery ends only the trouble that it
@@ -45,7 +45,7 @@ func resolves(e event.Event, kind event.Kind) bool {
 	if e.Kind == event.Recovered && kind != cmp.Or(e.Ends, event.Stuck) {
 		return false
 	}
-	return slices.Contains(alertTypes[kind].endedBy, e.Kind)
+	return slices.Contains(message.EndedBy(kind), e.Kind)
 }
 
 type alert struct {
@@ -62,31 +62,39 @@ type annotations struct {
 	EventID     string `json:"event_id"`
 }
 
-func (t alertType) alert(e event.Event, starts, ends time.Time) alert {
+// alertOf is the alert of a kind, as an event raises or resolves it.
+func alertOf(kind event.Kind, e event.Event, starts, ends time.Time) alert {
+	t := alertTypes[kind]
 	labels := map[string]string{"alertname": t.name, "severity": t.severity, "route": e.Route}
 	if e.Stack != "" {
 		labels["stack"] = e.Stack
 	}
-	if len(t.endedBy) == 0 {
+	// Nothing ends news, of which every event is an alert of its own.
+	if len(message.EndedBy(kind)) == 0 {
 		labels["event_id"] = e.ID
 	}
 	return alert{labels, annotations{oneLine(e.Summary), describe(e), e.ID}, starts, ends}
 }
 
-func (s *Sender) toAlertmanager(ctx context.Context, address string, e event.Event) error {
+// toAlertmanager raises the event's alert if the entry wants its kind, and in any case resolves those that it ends.
+func (s *Sender) toAlertmanager(ctx context.Context, sink route.Notify, e event.Event) error {
 	const path = "/api/v2/alerts"
-	endpoint := strings.TrimSuffix(strings.TrimRight(address, "/"), path) + path
+	endpoint := strings.TrimSuffix(strings.TrimRight(sink.URL, "/"), path) + path
+	header, err := s.headers(ctx, sink)
+	if err != nil {
+		return err
+	}
 	now := s.clock.Now()
 	starts := slices.MinFunc([]time.Time{e.At, now}, time.Time.Compare)
 	var alerts []alert
-	if t, ok := alertTypes[e.Kind]; ok {
-		alerts = append(alerts, t.alert(e, starts, now.Add(t.lasts)))
+	if t, ok := alertTypes[e.Kind]; ok && message.Wants(sink, e.Kind) {
+		alerts = append(alerts, alertOf(e.Kind, e, starts, now.Add(t.lasts)))
 	}
-	for kind, t := range alertTypes {
+	for kind := range alertTypes {
 		if !resolves(e, kind) {
 			continue
 		}
-		if resolved := t.alert(e, starts, starts); !s.raisedLater(ctx, endpoint, resolved) {
+		if resolved := alertOf(kind, e, starts, starts); !s.raisedLater(ctx, endpoint, header, resolved) {
 			alerts = append(alerts, resolved)
 		}
 	}
@@ -95,10 +103,10 @@ func (s *Sender) toAlertmanager(ctx context.Context, address string, e event.Eve
 	}
 	body, err := json.Marshal(alerts)
 	if err == nil {
-		_, err = s.call(ctx, http.MethodPost, endpoint, nil, body)
+		_, err = s.call(ctx, http.MethodPost, endpoint, header, body)
 	}
 	if err != nil {
-		return fmt.Errorf("alertmanager at %s: %w", hostOf(address), err)
+		return fmt.Errorf("alertmanager at %s: %w", hostOf(sink.URL), err)
 	}
 	return nil
 }
@@ -106,14 +114,14 @@ func (s *Sender) toAlertmanager(ctx context.Context, address string, e event.Eve
 // raisedLater reports whether the alert is firing for a later event than the one that would resolve
 // it. Retries arrive out of order, and a late step must not hide the approval that followed it.
 // Where alerts cannot be listed, as behind a proxy that only lets them in, the answer is no.
-func (s *Sender) raisedLater(ctx context.Context, endpoint string, resolved alert) bool {
+func (s *Sender) raisedLater(ctx context.Context, endpoint string, header http.Header, resolved alert) bool {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout/3)
 	defer cancel()
 	query := url.Values{"filter": {
 		"alertname=" + strconv.Quote(resolved.Labels["alertname"]),
 		"route=" + strconv.Quote(resolved.Labels["route"]),
 	}}
-	answer, err := s.call(ctx, http.MethodGet, endpoint+"?"+query.Encode(), nil, nil)
+	answer, err := s.call(ctx, http.MethodGet, endpoint+"?"+query.Encode(), header, nil)
 	var firing []alert
 	if err != nil || json.Unmarshal(answer, &firing) != nil {
 		return false

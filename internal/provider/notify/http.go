@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"canarysync/internal/app/message"
 	"canarysync/internal/core/event"
 	"canarysync/internal/provider/web"
 	"canarysync/internal/route"
@@ -52,11 +53,32 @@ func (s *Sender) toWebhook(ctx context.Context, sink route.Notify, e event.Event
 		return fmt.Errorf("encode the event: %w", err)
 	}
 	// Receivers refuse an old timestamp, so it is the attempt's and not the event's.
-	header, err := web.Signed(ctx, s.secrets, sink.SigningSecret, deliveryID(e), s.clock.Now(), body)
+	signature, err := web.Signed(ctx, s.secrets, sink.SigningSecret, deliveryID(e), s.clock.Now(), body)
 	if err != nil {
 		return err
 	}
+	header, err := s.headers(ctx, sink)
+	if err != nil {
+		return err
+	}
+	maps.Copy(header, signature)
 	return s.post(ctx, sink, header, body)
+}
+
+// headers returns those in the entry's headers_secret, if it has one.
+func (s *Sender) headers(ctx context.Context, sink route.Notify) (http.Header, error) {
+	if sink.HeadersSecret == "" {
+		return http.Header{}, nil
+	}
+	text, err := s.secrets.Get(ctx, sink.HeadersSecret)
+	if err != nil {
+		return nil, fmt.Errorf("%s headers_secret: %w", sink.Type, err)
+	}
+	header, err := message.ParseHeaders(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s headers_secret %s: %w", sink.Type, sink.HeadersSecret, err)
+	}
+	return header, nil
 }
 
 // post sends to the entry's url or url_secret.

@@ -83,7 +83,7 @@ func (s *Sender) Send(ctx context.Context, sinks []route.Notify, destination str
 	case route.NotifyWebhook:
 		return s.toWebhook(ctx, sink, e)
 	case route.NotifyAlertmanager:
-		return s.toAlertmanager(ctx, sink.URL, e)
+		return s.toAlertmanager(ctx, sink, e)
 	}
 	return fmt.Errorf("this version does not know the notification type %q; upgrade the stack", sink.Type)
 }

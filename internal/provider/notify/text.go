@@ -49,6 +49,7 @@ func describe(e event.Event) string {
 	add("Load balancer: ", e.LoadBalancer)
 	add("Region: ", e.Region)
 	add("By: ", e.By)
+	add("Reason: ", e.Reason)
 	add("Stack: ", e.Stack)
 	return strings.Join(lines, "\n")
 }

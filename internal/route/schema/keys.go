@@ -223,6 +223,6 @@ var keys = map[string]map[string]key{
 		"signing_secret": {about: "The Secrets Manager secret that holds the key with which requests are signed."},
 		"urls":           {about: "Every member of the Alertmanager cluster."},
 		"headers_secret": {about: "The Secrets Manager secret that holds headers to send, as a JSON object."},
-		"events":         {about: "The kinds of event that this destination gets. All, unless given."},
+		"events":         {about: "The kinds of event that this destination gets. All, unless given.", choices: route.NotifiedKinds},
 	},
 }

@@ -57,6 +57,9 @@ func describe(object *jsonschema.Schema, name string) {
 	for p := object.Properties.Oldest(); p != nil; p = p.Next() {
 		key, property := keys[name][p.Key], p.Value
 		property.Description, property.Default, property.Enum = key.about, key.fallback, values(key.choices)
+		if property.Items != nil && key.choices != nil {
+			property.Items.Enum, property.Enum = property.Enum, nil
+		}
 		if key.high > 0 {
 			property.Minimum, property.Maximum = json.Number(strconv.Itoa(key.low)), json.Number(strconv.Itoa(key.high))
 		}
