@@ -23,6 +23,8 @@ func setScalar(into reflect.Value, key, text string) error {
 		*target = text
 	case *Duration:
 		return target.UnmarshalText([]byte(text))
+	case *Priority:
+		return target.read(text)
 	case *bool:
 		switch strings.ToLower(text) {
 		case "true", "yes", "on":
@@ -33,11 +35,11 @@ func setScalar(into reflect.Value, key, text string) error {
 			return fmt.Errorf("%.80q is neither true nor false; write one of them", text)
 		}
 	case *int:
-		n, ok := number(key, text)
-		if !ok || n != math.Trunc(n) || math.Abs(n) > math.MaxInt32 {
+		n, ok := wholeNumber(key, text)
+		if !ok {
 			return fmt.Errorf("%.80q is not a whole number in range; write digits alone, such as 10", text)
 		}
-		*target = int(n)
+		*target = n
 	case *float64:
 		n, ok := number(key, text)
 		if !ok {
@@ -69,6 +71,11 @@ func number(key, text string) (float64, bool) {
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	return n, err == nil && finite(n)
+}
+
+func wholeNumber(key, text string) (int, bool) {
+	n, ok := number(key, text)
+	return int(n), ok && n == math.Trunc(n) && math.Abs(n) <= math.MaxInt32
 }
 
 func finite(n float64) bool { return !math.IsNaN(n) && !math.IsInf(n, 0) }

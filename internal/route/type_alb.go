@@ -12,11 +12,8 @@ const TypeALB = "alb"
 // DefaultRule as listener_rule_arn names the listener's default action.
 const DefaultRule = "default"
 
-const (
-	maxPriority = 50000
-	// maxConditionValues is AWS's limit on the values, and on the wildcards, of one rule.
-	maxConditionValues = 5
-)
+// maxConditionValues is AWS's limit on the values, and on the wildcards, of one rule.
+const maxConditionValues = 5
 
 var (
 	hostForm        = newForm(`[A-Za-z0-9*?._-]*\.[A-Za-z*?]+`, 128, "a host name with a dot, only letters after the last dot, and no scheme or port, such as web.example.com or *.example.com")
@@ -39,7 +36,7 @@ type ALB struct {
 // ALBRule holds the keys that name or shape an ALB's listener rule.
 type ALBRule struct {
 	ListenerRuleARN      string              `json:"listener_rule_arn,omitempty"`
-	ListenerRulePriority *int                `json:"listener_rule_priority,omitempty"`
+	ListenerRulePriority *Priority           `json:"listener_rule_priority,omitempty"`
 	Hosts                []string            `json:"hosts,omitempty"`
 	Paths                []string            `json:"paths,omitempty"`
 	Headers              map[string][]string `json:"headers,omitempty"`
@@ -49,9 +46,9 @@ type ALBRule struct {
 
 // Preview is a rule that reaches the new side whatever its weight.
 type Preview struct {
-	Header               string `json:"header"`
-	Value                string `json:"value"`
-	ListenerRulePriority int    `json:"listener_rule_priority"`
+	Header               string   `json:"header"`
+	Value                string   `json:"value"`
+	ListenerRulePriority Priority `json:"listener_rule_priority"`
 }
 
 func (ALB) describe() balancerType { return albType }
@@ -116,7 +113,7 @@ func checkExistingRule(at place, b AWS) {
 }
 
 func checkNewRule(at place, b AWS) {
-	at.key("listener_rule_priority").between(b.ListenerRulePriority, 1, maxPriority)
+	Or(b.ListenerRulePriority, 1).check(at.key("listener_rule_priority"))
 	at.key("hosts").eachMatches(b.Hosts, hostForm)
 	at.key("paths").eachMatches(b.Paths, pathForm)
 	values := slices.Concat(b.Hosts, b.Paths)
@@ -164,11 +161,13 @@ func checkPreview(at place, r Route, b AWS) {
 	priority := at.key("listener_rule_priority")
 	switch main := Or(b.ListenerRulePriority, 1); {
 	case p.ListenerRulePriority == 0:
-		priority.fail("is required; add a free priority from 1 that is lower than the main rule's")
-	case b.ListenerRuleARN == "" && p.ListenerRulePriority >= main:
+		priority.fail("is required; add a free priority from 1 that is lower than the main rule's, or auto")
+	case b.ListenerRuleARN == "" && main == 1 && p.ListenerRulePriority == AutoPriority:
+		priority.fail("no priority comes before the main rule's 1; give the main rule a higher listener_rule_priority, or auto")
+	case b.ListenerRuleARN == "" && main != AutoPriority && p.ListenerRulePriority >= main:
 		priority.fail("%d does not come before the main rule's %d, so the preview would never match; give the preview the lower number", p.ListenerRulePriority, main)
 	default:
-		priority.between(&p.ListenerRulePriority, 1, maxPriority)
+		p.ListenerRulePriority.check(priority)
 	}
 }
 
@@ -194,18 +193,21 @@ func checkALBStickiness(at place, r Route, b AWS) {
 
 func (s ALB) claims(at place, r Route) []claim {
 	b := NewLoadBalancer(s).AWS()
-	priority := func(at place, n int) claim {
-		return claim{
+	priority := func(at place, n Priority) []claim {
+		if n == AutoPriority {
+			return nil
+		}
+		return []claim{{
 			at: at.key("listener_rule_priority"), id: fmt.Sprint(b.ListenerARN, " ", n),
 			what: fmt.Sprintf("priority %d on this listener", n), remedy: "set listener_rule_priority to a free one",
-		}
+		}}
 	}
 	var claims []claim
 	switch b.ListenerRuleARN {
 	case DefaultRule:
 		claims = defaultActionClaims(at, r, b)
 	case "":
-		claims = append(groupClaims(at, r, b), priority(at, Or(b.ListenerRulePriority, 1)))
+		claims = append(groupClaims(at, r, b), priority(at, Or(b.ListenerRulePriority, 1))...)
 	default:
 		claims = append(groupClaims(at, r, b), claim{
 			at: at.key("listener_rule_arn"), id: b.ListenerRuleARN, what: "this rule", remedy: "name another rule, or merge the routes",
@@ -213,7 +215,7 @@ func (s ALB) claims(at place, r Route) []claim {
 	}
 	// checkPreview reports a preview at the main rule's own priority.
 	if p := b.Preview; p != nil && (b.ListenerRuleARN != "" || p.ListenerRulePriority != Or(b.ListenerRulePriority, 1)) {
-		claims = append(claims, priority(at.key("preview"), p.ListenerRulePriority))
+		claims = append(claims, priority(at.key("preview"), p.ListenerRulePriority)...)
 	}
 	return claims
 }

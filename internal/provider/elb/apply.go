@@ -22,6 +22,9 @@ func (s *session) Apply(ctx context.Context, op lb.Op) error {
 	if isGone(err) || hasCode(err, "PriorityInUse") {
 		s.searchAgain()
 	}
+	if hasCode(err, "PriorityInUse") && s.spec.isAuto(op.Resource) {
+		return fmt.Errorf("%w: another rule has just taken the priority that auto chose; a later pass chooses again", lb.ErrNotYet)
+	}
 	if unsent, ok := errors.AsType[lb.NotSent](err); ok {
 		return lb.NotSent{Err: s.explain(unsent.Err)}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,7 +31,7 @@ func (s *session) shift(ctx context.Context, to *lb.Forward) error {
 		if to.Parked {
 			want.conditions = c.parkedConditions()
 		}
-		if adopted, err := s.createRule(ctx, r, want, c.ruleClaim()); err != nil || !adopted {
+		if adopted, err := s.createMainRule(ctx, want); err != nil || !adopted {
 			return err
 		}
 	}
@@ -119,6 +118,24 @@ func (s *session) touch(r *rule, next actions) {
 	}
 }
 
+// placementTries is how often one pass chooses an auto priority, where other routes keep taking it first.
+const placementTries = 4
+
+// createMainRule is createRule, and chooses again if another rule has taken the priority that auto chose.
+func (s *session) createMainRule(ctx context.Context, want *rule) (adopted bool, err error) {
+	c := s.compare()
+	for range placementTries {
+		adopted, err = s.createRule(ctx, &s.live.Rule, want, c.ruleClaim())
+		// The same choice again means that AWS does not list the holder yet, which may be this route's own rule.
+		next := c.priority()
+		if !hasCode(err, "PriorityInUse") || next == want.priority || next == 0 {
+			break
+		}
+		want.priority = next
+	}
+	return adopted, err
+}
+
 // createRule makes want and keeps it in r. adopted is true where an earlier attempt had already
 // made the rule, which may then differ from want.
 func (s *session) createRule(ctx context.Context, r, want *rule, claimed claim) (adopted bool, err error) {
@@ -150,26 +167,31 @@ func (s *session) createRule(ctx context.Context, r, want *rule, claimed claim) 
 }
 
 // adoptRule looks at who holds a priority: CreateRule has no idempotency token, so a retry collides
-// with its own first attempt.
+// with its own first attempt. Under auto that attempt may have had another priority, so every new rule
+// is looked at, and all are kept for the next choice.
 func (s *session) adoptRule(ctx context.Context, r *rule, priority int, claimed claim, collision error) error {
-	rules, err := s.api.listRules(ctx, s.spec.entry.ListenerARN)
+	listed, err := s.api.listRules(ctx, s.spec.entry.ListenerARN)
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(rules, func(live types.Rule) bool { return aws.ToString(live.Priority) == strconv.Itoa(priority) })
-	if at < 0 {
-		return collision
-	}
-	holder := &rule{tagged: tagged{ARN: aws.ToString(rules[at].RuleArn)}}
-	holder.setBody(rules[at])
-	if err := s.api.readTags(ctx, &holder.tagged); err != nil {
+	rules, _ := rulesOf(s.spec.entry.ListenerARN, listed)
+	auto := s.spec.isAuto(claimed.role)
+	suspects := slices.DeleteFunc(slices.Clone(rules), func(other *rule) bool {
+		return other.priority != priority && (!auto || ruleByARN(s.live.rules, other.ARN) != nil)
+	})
+	if err := s.readOwners(ctx, suspects); err != nil {
 		return err
 	}
-	if holder.tags.owner() != claimed.owner || holder.tags[markRole] != claimed.role || !holder.Created {
-		return fmt.Errorf("priority %d is held by %s; choose a free listener_rule_priority", priority, describeRule(holder))
+	switch own := s.spec.createdRule(suspects, claimed.role); {
+	case own != nil && own.tags.owner() == claimed.owner:
+		*r = *own
+		return nil
+	case auto:
+		s.live.setRules(rules)
+	case len(suspects) > 0:
+		return fmt.Errorf("priority %d is held by %s; choose a free listener_rule_priority", priority, describeRule(suspects[0]))
 	}
-	*r = *holder
-	return nil
+	return collision
 }
 
 // configureRule sets a created rule's conditions and priority.

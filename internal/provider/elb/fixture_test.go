@@ -72,7 +72,7 @@ func (w *world) withALB() *world {
 	w.listener = w.sim.AddListener(w.balancer, "HTTPS", 443)
 	w.blue = w.sim.AddGroup(elbsim.Group{Name: "legacy"})
 	*w.entry = entryOn(route.TypeALB, w.listener, w.blue)
-	w.entry.Hosts, w.entry.ListenerRulePriority = []string{"web.example.com"}, new(10)
+	w.entry.Hosts, w.entry.ListenerRulePriority = []string{"web.example.com"}, new(route.Priority(10))
 	return w
 }
 

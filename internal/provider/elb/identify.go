@@ -15,6 +15,12 @@ import (
 // marked reports whether a resource carries this route's name, under whichever stack.
 func (sp spec) marked(t *tagged) bool { return t.tags.owner().Route == sp.owner.Route }
 
+// ofAnotherStack reports whether a resource is marked by a stack other than the one that runs this route.
+func (sp spec) ofAnotherStack(t *tagged) bool {
+	stack := t.tags.owner().Stack
+	return stack != "" && sp.owner.Stack != "" && stack != sp.owner.Stack
+}
+
 // sortRules picks the route's main and preview rules from a listener's, of which the first is the
 // default action, and notes the others that stand in their way.
 func (sp spec) sortRules(st *state, rules []*rule, leaving bool) {
@@ -24,7 +30,8 @@ func (sp spec) sortRules(st *state, rules []*rule, leaving bool) {
 		main = rules[at] // a route leaves the rule that it has, whichever the file has come to ask for
 	}
 	preview := sp.createdRule(rules, keyPreview)
-	if preview == main {
+	// What a later route of the same name has made in another stack must not stop this one.
+	if preview == main || preview != nil && sp.ofAnotherStack(&preview.tagged) {
 		preview = nil
 	}
 	for _, r := range rules {
@@ -35,8 +42,8 @@ func (sp spec) sortRules(st *state, rules []*rule, leaving bool) {
 			st.Preview = *r
 		case holdsWeights(r):
 			st.conflicts = append(st.conflicts, strayRule(r))
-		case sp.createsRule() && r.priority == sp.priority(),
-			sp.entry.Preview != nil && r.priority == sp.entry.Preview.ListenerRulePriority:
+		case sp.createsRule() && route.Priority(r.priority) == sp.givenPriority(),
+			sp.entry.Preview != nil && route.Priority(r.priority) == sp.entry.Preview.ListenerRulePriority:
 			if st.Holders == nil {
 				st.Holders = map[int]string{}
 			}
@@ -140,7 +147,7 @@ func (sp spec) sortGroups(st *state, candidates []*group) {
 
 // retires reports whether a group that the file does not ask for here is this entry's to let go.
 func (sp spec) retires(g *group, st *state) bool {
-	if !sp.marked(&g.tagged) || g.ARN == sp.placeholder() {
+	if !sp.marked(&g.tagged) || sp.ofAnotherStack(&g.tagged) || g.ARN == sp.placeholder() {
 		return false
 	}
 	for _, other := range sp.siblings() {

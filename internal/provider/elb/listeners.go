@@ -50,13 +50,18 @@ func (s *session) readListener(ctx context.Context, st *state) error {
 		}
 		ours.priority, ours.conditions, ours.actions, ours.transforms = live.priority, live.conditions, live.actions, live.transforms
 	}
+	st.setRules(rules)
+	return nil
+}
+
+// setRules replaces the listener's rules, and keeps the tags that have been read.
+func (st *state) setRules(rules []*rule) {
 	for _, r := range rules {
 		if known := ruleByARN(st.rules, r.ARN); known != nil {
 			r.tags = known.tags
 		}
 	}
 	st.rules = rules
-	return nil
 }
 
 func ruleByARN(rules []*rule, arn string) *rule {

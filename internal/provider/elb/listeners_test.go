@@ -19,7 +19,7 @@ func (w *world) theirRule(priority int, match ...elbsim.Condition) string {
 // shop converges a second route on the listener, and returns its rule.
 func (w *world) shop(priority int, host string) string {
 	entry := entryOn(route.TypeALB, w.listener, w.sim.AddGroup(elbsim.Group{Name: "shop"}))
-	entry.Hosts, entry.ListenerRulePriority = []string{host}, &priority
+	entry.Hosts, entry.ListenerRulePriority = []string{host}, new(route.Priority(priority))
 	return w.other("shop", entry).converge().Rule.ID
 }
 
@@ -33,7 +33,7 @@ func TestAWakeNamesAnEarlierRuleThatTakesEveryRequest(t *testing.T) {
 	assert.Equal(t, "rule "+earlier+" (priority 5, host *.example.com)", w.wake().Rule.ShadowedBy)
 	assert.Len(t, w.calls(), 3)
 
-	w.entry.ListenerRulePriority = new(4)
+	w.entry.ListenerRulePriority = new(route.Priority(4))
 	assert.Empty(t, w.wake().Rule.ShadowedBy, "the change that ends it is not held up")
 }
 
@@ -82,7 +82,7 @@ func TestARuleThatWouldTakeAnotherRoutesRequestsIsRefused(t *testing.T) {
 func TestALiveRuleIsNotWidenedOverAnotherRouteAndStaysAbortable(t *testing.T) {
 	for name, change := range map[string]func(*world){
 		"by its hosts":    func(w *world) { w.shop(20, "shop.example.com"); w.entry.Hosts = []string{"*.example.com"} },
-		"by its priority": func(w *world) { w.shop(5, "www.example.com"); w.entry.ListenerRulePriority = new(4) },
+		"by its priority": func(w *world) { w.shop(5, "www.example.com"); w.entry.ListenerRulePriority = new(route.Priority(4)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newALB(t)
@@ -126,7 +126,7 @@ func TestARuleThatWidensAndMovesBackStarvesNobodyOnTheWay(t *testing.T) {
 	w := newALB(t)
 	rule := w.converge().Rule.ID
 	w.shop(20, "shop.example.com")
-	w.entry.Hosts, w.entry.ListenerRulePriority = []string{"*.example.com"}, new(30)
+	w.entry.Hosts, w.entry.ListenerRulePriority = []string{"*.example.com"}, new(route.Priority(30))
 	w.wake()
 	w.do(lb.Configure, "rule")
 	assert.Equal(t, []string{"SetRulePriorities", "ModifyRule"}, elbsim.Actions(w.sim.Writes()))

@@ -23,6 +23,8 @@ func (c comparison) asked() position {
 	switch r := &c.live.Rule; {
 	case !c.createsRule():
 		return r.position()
+	case c.placementRefusal() != "":
+		return position{} // nowhere, so it takes nothing
 	case c.priorityProblem() != "":
 		return position{c.conditions(), r.priority}
 	}

@@ -27,15 +27,12 @@ type previewPlan struct {
 }
 
 func (c comparison) preview() previewPlan {
-	given, main, live := c.entry.Preview, &c.live.Rule, &c.live.Preview
-	if given == nil || len(c.live.missing) > 0 {
+	main, live := &c.live.Rule, &c.live.Preview
+	if c.entry.Preview == nil || c.placementRefusal() != "" || len(c.live.missing) > 0 {
 		return previewPlan{}
 	}
-	want := &rule{priority: given.ListenerRulePriority, conditions: main.conditions.writable(), transforms: main.transforms}
-	if c.createsRule() {
-		want.conditions = c.intended().conditions.writable()
-	}
-	want.conditions = append(want.conditions, headerCondition(given.Header, given.Value))
+	want := &rule{conditions: c.withPreviewHeader(c.intended().conditions), transforms: main.transforms}
+	want.priority = c.previewPriority(want.conditions)
 
 	// A preview that lets in more than the main rule would be a way around it, so these retire one.
 	if main.actions.hasOIDC() {
@@ -46,7 +43,7 @@ func (c comparison) preview() previewPlan {
 			"narrow the main rule or remove preview", n, maxConditionValues)}
 	}
 
-	plan := previewPlan{want: want, problem: c.previewPriorityProblem()}
+	plan := previewPlan{want: want, problem: c.previewPriorityProblem(want.priority)}
 	if plan.problem != "" {
 		want.priority = live.priority
 	}
@@ -75,8 +72,12 @@ func (c comparison) preview() previewPlan {
 	return plan
 }
 
-func (c comparison) previewPriorityProblem() string {
-	priority, main := c.entry.Preview.ListenerRulePriority, &c.live.Rule
+func (c comparison) previewPriorityProblem(priority int) string {
+	if priority == 0 {
+		return "the preview's listener_rule_priority: auto finds no free priority between the main rule and the earlier rules that may match " +
+			"the same requests; make room before the main rule, or give preview a number"
+	}
+	main := &c.live.Rule
 	behind := c.priority()
 	if main.exists() {
 		behind = main.priority

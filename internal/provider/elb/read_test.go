@@ -104,7 +104,7 @@ func TestABrokenMemoIsNoMemo(t *testing.T) {
 
 func TestASearchFollowsEveryPage(t *testing.T) {
 	w := newWorld(t, elbsim.Options{PageSize: 4}).withALB()
-	w.entry.ListenerRulePriority = new(100)
+	w.entry.ListenerRulePriority = new(route.Priority(100))
 	for i := range 25 {
 		group := w.sim.AddGroup(elbsim.Group{Name: fmt.Sprint("other", i)})
 		w.sim.AddRule(w.listener, elbsim.Rule{Priority: i + 1, Conditions: []elbsim.Condition{elbsim.Paths("/x")}, Actions: []elbsim.Action{elbsim.ForwardTo(group)}})
@@ -172,7 +172,7 @@ func TestRefusals(t *testing.T) {
 			w.sim.AddListener(w.sim.AddLoadBalancer(elbsim.LoadBalancer{Name: "second"}), "HTTP", 80, elbsim.ForwardTo(w.blue))
 		},
 		"is already this route's rule": func(w *world) {
-			w.entry.ListenerRulePriority = new(20)
+			w.entry.ListenerRulePriority = new(route.Priority(20))
 			w.converge()
 			w.useRule()
 		},
@@ -268,7 +268,7 @@ func TestQuotasCountWhatIsInUse(t *testing.T) {
 
 func TestARouteLeavesTheRuleThatItHas(t *testing.T) {
 	w := newALB(t)
-	w.entry.ListenerRulePriority = new(20)
+	w.entry.ListenerRulePriority = new(route.Priority(20))
 	created := w.converge().Rule.ID
 	named := w.useRule()
 	w.req.Leaving = true

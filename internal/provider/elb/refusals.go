@@ -1,6 +1,7 @@
 package elb
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,7 +45,7 @@ func (c comparison) refusals() []string {
 			all = append(all, "target group "+g.Name+" "+why)
 		}
 	}
-	for _, why := range []string{c.mixture(), c.overlapRefusal()} {
+	for _, why := range []string{c.mixture(), cmp.Or(c.placementRefusal(), c.overlapRefusal())} {
 		if why != "" {
 			all = append(all, why)
 		}

@@ -124,7 +124,7 @@ func TestAClashingPriorityChangeBlocksNothingElse(t *testing.T) {
 	w := newALB(t)
 	w.converge()
 	holder := w.occupy(20)
-	w.entry.ListenerRulePriority = new(20)
+	w.entry.ListenerRulePriority = new(route.Priority(20))
 	w.converge()
 	view := w.wake()
 	assert.Len(t, w.calls(), 3)
@@ -138,7 +138,7 @@ func TestAClashingPriorityChangeBlocksNothingElse(t *testing.T) {
 }
 
 func (w *world) addPreview(priority int) {
-	w.entry.Preview = &route.Preview{Header: "X-Preview", Value: "yes", ListenerRulePriority: priority}
+	w.entry.Preview = &route.Preview{Header: "X-Preview", Value: "yes", ListenerRulePriority: route.Priority(priority)}
 }
 
 func TestThePreviewCopiesTheMainRuleAndFollowsTheNewSide(t *testing.T) {

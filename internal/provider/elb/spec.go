@@ -40,8 +40,6 @@ func (sp spec) hasListener() bool { return !sp.is(route.TypeTargetGroup) }
 // createsRule reports whether the rule is the route's to make, conditions and priority included.
 func (sp spec) createsRule() bool { return sp.is(route.TypeALB) && sp.entry.ListenerRuleARN == "" }
 
-func (sp spec) priority() int { return route.Or(sp.entry.ListenerRulePriority, 1) }
-
 func (sp spec) sides() []lb.Side {
 	if sp.entry.NamesBlue() || sp.feeds(lb.Blue) {
 		return []lb.Side{lb.Blue, lb.Green}

@@ -196,6 +196,9 @@ func (c comparison) ruleSettings() []lb.Change {
 	if r.exists() {
 		live[settingConditions], live[settingPriority] = r.conditions.String(), strconv.Itoa(r.priority)
 	}
+	if c.placementRefusal() != "" {
+		return nil
+	}
 	at := c.intended()
 	want[settingPriority] = strconv.Itoa(at.priority)
 	if !c.parked() {
@@ -207,7 +210,7 @@ func (c comparison) ruleSettings() []lb.Change {
 // priorityProblem says why an existing rule cannot move to the priority that the file gives.
 func (c comparison) priorityProblem() string {
 	r, preview := &c.live.Rule, &c.live.Preview
-	if !c.createsRule() || !r.exists() || r.priority == c.priority() {
+	if !c.createsRule() || !r.exists() || c.autoRule() || r.priority == c.priority() {
 		return ""
 	}
 	holder := c.live.Holders[c.priority()]

@@ -103,7 +103,7 @@ func (c *conversion) create(r *route.Route, vars variables, host string) error {
 		if err != nil {
 			return fmt.Errorf("listener_rule_priority is %q; set it to a whole number", given)
 		}
-		b.ListenerRulePriority = &priority
+		b.ListenerRulePriority = new(route.Priority(priority))
 	}
 	if given := string(vars.EnableStickiness); given != "" {
 		sticky, err := strconv.ParseBool(given)

@@ -71,7 +71,7 @@ func TestWithoutStateTheRouteDoesWhatTheModuleDid(t *testing.T) {
 		LoadBalancers: []route.LoadBalancer{route.NewLoadBalancer(route.ALB{
 			AWSCommon:   route.AWSCommon{HealthCheckPath: "/ready"},
 			AWSListener: route.AWSListener{ListenerARN: listener, BlueTargetGroupARN: blue, VPCID: "vpc-0a1b2c3d"},
-			ALBRule:     route.ALBRule{ListenerRulePriority: new(10), Hosts: []string{"web.example.com"}},
+			ALBRule:     route.ALBRule{ListenerRulePriority: new(route.Priority(10)), Hosts: []string{"web.example.com"}},
 		})},
 	}, r)
 	for _, named := range []string{"give --state", "the consul block", "the terraform_provider block", "driver, log_level"} {

@@ -72,7 +72,7 @@ var keys = map[string]map[string]key{
 		"role_arn":               {about: "A role to assume, for a load balancer in another account."},
 		"listener_arn":           {about: "The listener, which gives the region too."},
 		"listener_rule_arn":      {about: "An existing rule, or default. Only its forward action is changed."},
-		"listener_rule_priority": {about: "The priority of a new rule; the lowest matches first.", fallback: 1, low: 1, high: 50000},
+		"listener_rule_priority": {about: "The priority of a new rule; the lowest matches first. auto finds a free one at which the rule can match.", fallback: 1},
 		"hosts":                  {about: "Host names that a new rule matches."},
 		"paths":                  {about: "Path patterns that a new rule matches."},
 		"headers":                {about: "Headers that a new rule matches, each with its values."},
@@ -143,7 +143,7 @@ var keys = map[string]map[string]key{
 	"Preview": {
 		"header":                 {about: "The header's name."},
 		"value":                  {about: "The header's value.", orNumber: true},
-		"listener_rule_priority": {about: "A free priority, lower than the main rule's.", low: 1, high: 50000},
+		"listener_rule_priority": {about: "A free priority, lower than the main rule's, or auto."},
 	},
 	"Rollout": {
 		"steps":    {about: "The new side's weights, rising. A last step under 100 is followed by 100, except with nomad."},

@@ -47,6 +47,9 @@ func scalar(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[route.Duration]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "number", Minimum: "0"}, {Type: "string", Pattern: "^" + units + "$"}}}
+	case reflect.TypeFor[route.Priority]():
+		number := &jsonschema.Schema{Type: "integer", Minimum: "1", Maximum: json.Number(strconv.Itoa(route.MaxPriority))}
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{number, {Const: route.AutoPriority.String()}}}
 	case reflect.TypeFor[route.Bound]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "number"}, {Type: "string", Pattern: "^" + units + "$"}}}
 	}
