@@ -14,12 +14,13 @@ import (
 // Table is a table in memory, with Dynamo's methods. Like DynamoDB, which drops expired items
 // only days later, it leaves it to readers to look at Expires.
 type Table struct {
-	mu    sync.Mutex
-	items map[record.Key]record.Item
+	mu sync.Mutex
+	// items are by partition and then by name.
+	items map[string]map[string]record.Item
 }
 
 // NewTable returns an empty table.
-func NewTable() *Table { return &Table{items: map[record.Key]record.Item{}} }
+func NewTable() *Table { return &Table{items: map[string]map[string]record.Item{}} }
 
 // Get returns an item, or ErrNotFound.
 func (m *Table) Get(ctx context.Context, key record.Key) (record.Item, error) {
@@ -28,7 +29,7 @@ func (m *Table) Get(ctx context.Context, key record.Key) (record.Item, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	item, ok := m.items[key]
+	item, ok := m.items[key.Partition][key.Name]
 	if !ok {
 		return record.Item{}, record.ErrNotFound
 	}
@@ -55,11 +56,14 @@ func (m *Table) write(ctx context.Context, item record.Item, conditional bool) e
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if conditional && m.items[item.Key].Rev != item.Rev {
+	if conditional && m.items[item.Partition][item.Name].Rev != item.Rev {
 		return record.ErrConflict
 	}
 	item.Rev++
-	m.items[item.Key] = clone(item)
+	if m.items[item.Partition] == nil {
+		m.items[item.Partition] = map[string]record.Item{}
+	}
+	m.items[item.Partition][item.Name] = clone(item)
 	return nil
 }
 
@@ -70,10 +74,10 @@ func (m *Table) Delete(ctx context.Context, key record.Key, rev int64) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if item, ok := m.items[key]; ok && item.Rev != rev {
+	if item, ok := m.items[key.Partition][key.Name]; ok && item.Rev != rev {
 		return record.ErrConflict
 	}
-	delete(m.items, key)
+	delete(m.items[key.Partition], key.Name)
 	return nil
 }
 
@@ -86,10 +90,8 @@ func (m *Table) List(ctx context.Context, partition string, newest int) ([]recor
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var items []record.Item
-	for key, item := range m.items {
-		if key.Partition == partition {
-			items = append(items, clone(item))
-		}
+	for _, item := range m.items[partition] {
+		items = append(items, clone(item))
 	}
 	slices.SortFunc(items, func(a, b record.Item) int { return strings.Compare(a.Name, b.Name) })
 	if newest > 0 {
