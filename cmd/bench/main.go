@@ -27,7 +27,7 @@ func main() {
 	root.Flags().StringSliceVar(&opts.Tags, "tags", nil, "build the functions with these build tags too")
 	root.AddCommand(&cobra.Command{
 		Use: "cost", Short: "Work out the monthly AWS cost from counted calls", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return bench.Cost(ctx, os.Stdout) },
+		RunE: func(*cobra.Command, []string) error { return bench.Cost(ctx, os.Stdout, opts) },
 	})
 	err := root.Execute()
 	stop()

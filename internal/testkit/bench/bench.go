@@ -28,8 +28,8 @@ type Options struct {
 
 // row is one line of the table.
 type row struct {
-	measure, figure, target string
-	met                     bool
+	Measure, Figure, Target string
+	Met                     bool
 }
 
 // session is what the measures of one run share.
@@ -42,8 +42,8 @@ type session struct {
 }
 
 type table struct {
-	head []string
-	rows [][]string
+	Head []string
+	Rows [][]string
 }
 
 type measure struct {
@@ -57,7 +57,10 @@ var measures = []measure{
 	{"coldstart", (*session).coldStart},
 	{"planning", (*session).planning},
 	{"wakes", (*session).wakes},
-	{"sweep", (*session).sweep},
+	virtual("sweep"),
+	virtual("storm"),
+	virtual("precheck"),
+	virtual("scale"),
 	{"hurt", (*session).hurt},
 }
 
@@ -79,7 +82,7 @@ func Run(ctx context.Context, out io.Writer, opts Options, names ...string) erro
 	}
 	defer os.RemoveAll(dir)
 	s := &session{Options: opts, dir: dir}
-	var figures [][]string
+	var lines [][]string
 	var failures []error
 	for _, m := range measures {
 		if len(names) > 0 && !slices.Contains(names, m.name) {
@@ -97,16 +100,16 @@ func Run(ctx context.Context, out io.Writer, opts Options, names ...string) erro
 		s.note("took %s", time.Since(began).Round(time.Second))
 		for _, r := range rows {
 			result := "**missed**"
-			if r.met {
+			if r.Met {
 				result = "met"
 			}
-			figures = append(figures, []string{r.measure, r.figure, r.target, result})
+			lines = append(lines, []string{r.Measure, r.Figure, r.Target, result})
 		}
 	}
-	writeTable(out, []string{"Measure", "Figure", "Target", "Result"}, figures)
+	writeTable(out, []string{"Measure", "Figure", "Target", "Result"}, lines)
 	for _, t := range s.details {
 		fmt.Fprintln(out)
-		writeTable(out, t.head, t.rows)
+		writeTable(out, t.Head, t.Rows)
 	}
 	return errors.Join(failures...)
 }

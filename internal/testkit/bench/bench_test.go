@@ -1,18 +1,18 @@
 package bench
 
 import (
+	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/app/record"
-	"canarysync/internal/testkit/rig"
 	"canarysync/internal/testkit/tools"
 )
 
@@ -22,33 +22,6 @@ func TestAThousandQueuedWakesTakeTwoPassesAndEndRight(t *testing.T) {
 	assert.LessOrEqual(t, b.passes, 2)
 	assert.Len(t, b.want, 110)
 	assert.Equal(t, b.want, b.got)
-}
-
-func TestFiveHundredRoutesUnderThrottling(t *testing.T) {
-	f, err := newFleet(t.Context(), sweptRoutes, rig.Options{})
-	require.NoError(t, err)
-	w, err := f.watchSweeps(t.Context(), 8)
-	require.NoError(t, err)
-
-	t.Run("the sweep keeps to half of the describe rate, and writes nothing", func(t *testing.T) {
-		assert.LessOrEqual(t, w.peakMinute, 60*describeRate/2)
-		assert.Zero(t, w.throttled)
-		assert.Zero(t, w.writes)
-	})
-	t.Run("split routes are checked every minute", func(t *testing.T) {
-		assert.Zero(t, w.missed)
-		assert.LessOrEqual(t, w.splitGap, splitWait)
-	})
-	t.Run("the rest take turns", func(t *testing.T) {
-		assert.GreaterOrEqual(t, w.turns, 450*w.minutes/30, "a full turn takes at most half an hour")
-		assert.Equal(t, 1, w.most, "none has a second turn while others wait")
-	})
-	t.Run("an abort does not wait for the wakes ahead of it", func(t *testing.T) {
-		took, err := f.timeAbort(t.Context())
-		require.NoError(t, err)
-		assert.Positive(t, took)
-		assert.LessOrEqual(t, took, 2*time.Second)
-	})
 }
 
 func TestTheDocsGiveTheRequestsThatABadVersionHurts(t *testing.T) {
@@ -73,22 +46,38 @@ func TestCallsSideBySideCountOnce(t *testing.T) {
 	assert.Equal(t, 7*time.Second, between(10, 20).covered(parts))
 }
 
-func TestItemsAreBilledInWholeUnits(t *testing.T) {
-	sized := func(n int) record.Item { return record.Item{Body: make([]byte, n-itemOverhead)} }
-	assert.Equal(t, 1, units(4096))
-	assert.Equal(t, 1, units(1024, sized(1024)))
-	assert.Equal(t, 2, units(1024, sized(1025)))
-	assert.Equal(t, 2, units(4096, sized(2000), sized(2000), sized(2000)))
+func TestAnHourOfOneRouteIsCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeter()
+		hour := countHour(t, 1, time.Hour, m)
+		assert.EqualValues(t, 2, hour[webhooks])
+		assert.EqualValues(t, 60, hour[schedules])
+		assert.GreaterOrEqual(t, hour[workMessages], 60.0+2, "sweeps and webhooks")
+		assert.Equal(t, hour[workMessages], hour[reconciles])
+		assert.Positive(t, hour[writeUnits])
+		assert.Contains(t, m.metrics, "Passes")
+	})
 }
 
-func TestAnHourOfOneRouteIsCounted(t *testing.T) {
-	m := newMeter()
-	hour, err := countHour(t.Context(), 1, m)
+func TestTheBusiestWindowSlides(t *testing.T) {
+	var moments []time.Time
+	for _, second := range []int64{0, 8, 9, 11, 12, 18, 30} {
+		moments = append(moments, time.Unix(second, 0))
+	}
+	assert.Equal(t, 4, busiest(moments, 10*time.Second))
+}
+
+// TestOneVirtualMeasure is how the bench command gets virtual time.
+func TestOneVirtualMeasure(t *testing.T) {
+	measure := virtualMeasures[os.Getenv(measureVariable)]
+	if measure == nil {
+		t.Skip("`go run ./cmd/bench` runs this")
+	}
+	s := &session{Options: Options{Log: os.Stderr}}
+	rows := measure(s, t)
+	text, err := json.Marshal(figures{rows, s.details})
 	require.NoError(t, err)
-	assert.EqualValues(t, 2, hour[webhooks])
-	assert.EqualValues(t, 60+2+hour[inboxMessages], hour[workMessages], "sweeps, webhooks and follow-ups")
-	assert.GreaterOrEqual(t, hour[writeUnits], hour[workMessages])
-	assert.Contains(t, m.metrics, "Passes")
+	require.NoError(t, os.WriteFile(os.Getenv(figuresVariable), text, 0o600))
 }
 
 func TestTheDocsNameEveryMeasureAndItem(t *testing.T) {

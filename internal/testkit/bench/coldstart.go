@@ -46,10 +46,10 @@ func (s *session) coldStart(ctx context.Context) ([]row, error) {
 	}
 	ours, ordinary, byHand := median(samples[0]), median(samples[1]), median(samples[2])
 	return []row{{
-		measure: "Cold start of `reconcile`, to its first AWS call",
-		figure: fmt.Sprintf("%.2f times a one-call function (%.1f ms against %.1f ms); %.2f times one that skips the SDK's configuration chain",
+		Measure: "Cold start of `reconcile`, to its first AWS call",
+		Figure: fmt.Sprintf("%.2f times a one-call function (%.1f ms against %.1f ms); %.2f times one that skips the SDK's configuration chain",
 			ratio(ours, ordinary), ms(ours), ms(ordinary), ratio(ours, byHand)),
-		target: "at most 2 times", met: ratio(ours, ordinary) <= 2,
+		Target: "at most 2 times", Met: ratio(ours, ordinary) <= 2,
 	}}, nil
 }
 

@@ -64,7 +64,7 @@ func (h harm) worst(other harm) harm {
 }
 
 func (s *session) hurt(ctx context.Context) ([]row, error) {
-	detail := table{head: []string{"Requests hurt by a bad version", "With `http`", "With `error_rate` alone"}}
+	detail := table{Head: []string{"Requests hurt by a bad version", "With `http`", "With `error_rate` alone"}}
 	var fromStart, midRelease harm
 	for _, f := range flaws {
 		probed, err1 := harmOf(ctx, withProbe, f, 0)
@@ -75,7 +75,7 @@ func (s *session) hurt(ctx context.Context) ([]row, error) {
 			return nil, err
 		}
 		fromStart, midRelease = fromStart.worst(probed), midRelease.worst(probedLate)
-		detail.rows = append(detail.rows,
+		detail.Rows = append(detail.Rows,
 			[]string{f.name + ", from the start", probed.String(), unprobed.String()},
 			[]string{f.name + ", from mid-release", probedLate.String(), unprobedLate.String()})
 	}

@@ -96,10 +96,10 @@ func (s *session) latencyRow(ours, theirs []lap) row {
 		share(func(l lap) time.Duration { return l.simulator }), share(func(l lap) time.Duration { return l.consul }))
 	fast, slow := median(totals(ours)), median(totals(theirs))
 	return row{
-		measure: "Consul change to load balancer write, 100 instances",
-		figure: fmt.Sprintf("%.0f times faster than an OpenTofu apply (%.0f ms against %.1f s); %.0f%% of our time is the emulators'",
+		Measure: "Consul change to load balancer write, 100 instances",
+		Figure: fmt.Sprintf("%.0f times faster than an OpenTofu apply (%.0f ms against %.1f s); %.0f%% of our time is the emulators'",
 			ratio(slow, fast), ms(fast), slow.Seconds(), share(func(l lap) time.Duration { return l.emulators })),
-		target: "at least 50 times faster", met: ratio(slow, fast) >= 50,
+		Target: "at least 50 times faster", Met: ratio(slow, fast) >= 50,
 	}
 }
 

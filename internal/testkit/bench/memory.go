@@ -52,8 +52,8 @@ func (s *session) memory(ctx context.Context) ([]row, error) {
 	}
 	s.note("%d passes in one process, %d load balancer writes", strings.Count(function.Output(), `"pass finished"`), len(box.Sim.Writes()))
 	return []row{{
-		measure: "Peak memory of `reconcile`, 1,000 targets", figure: fmt.Sprintf("%.1f MiB", float64(peak)/mib),
-		target: "at most 64 MiB", met: peak <= 64*mib,
+		Measure: "Peak memory of `reconcile`, 1,000 targets", Figure: fmt.Sprintf("%.1f MiB", float64(peak)/mib),
+		Target: "at most 64 MiB", Met: peak <= 64*mib,
 	}}, nil
 }
 

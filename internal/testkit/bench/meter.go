@@ -2,19 +2,15 @@ package bench
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 
-	"github.com/aws/smithy-go/encoding/cbor"
+	"canarysync/internal/testkit/lambdasim"
 
-	"canarysync/internal/app/control"
-	"canarysync/internal/app/message"
-	"canarysync/internal/app/record"
-	"canarysync/internal/provider/metrics"
-	"canarysync/internal/testkit/rig"
+	"github.com/aws/smithy-go/encoding/cbor"
 )
 
 // A quantity is something that is counted, and that AWS bills for in some way.
@@ -23,6 +19,13 @@ type quantity int
 const (
 	webhooks quantity = iota
 	schedules
+	commands
+	reconciles
+	// The seconds that each function spent waiting, for calls or otherwise.
+	smallSeconds
+	scheduleSeconds
+	reconcileSeconds
+	consulReads
 	workSends
 	workMessages
 	inboxSends
@@ -45,7 +48,7 @@ func (u usage) plus(times float64, more usage) usage {
 	return u
 }
 
-// meter counts what a rig's functions use. It is their log too.
+// meter is the functions' log, and adds what it counts to what their stack does.
 type meter struct {
 	mu   sync.Mutex
 	used usage
@@ -62,24 +65,24 @@ func (m *meter) add(q quantity, n int) {
 }
 
 // take returns what has been used since the last take.
-func (m *meter) take() usage {
+func (m *meter) take(stack *lambdasim.Stack) usage {
+	u := stack.Take()
+	runs := u.Runs
+	counted := usage{
+		webhooks: float64(runs[lambdasim.Webhook].Count), schedules: float64(runs[lambdasim.Schedule].Count),
+		commands: float64(runs[lambdasim.Command].Count), reconciles: float64(runs[lambdasim.Reconcile].Count),
+		smallSeconds:    (runs[lambdasim.Webhook].Time + runs[lambdasim.Command].Time).Seconds(),
+		scheduleSeconds: runs[lambdasim.Schedule].Time.Seconds(), reconcileSeconds: runs[lambdasim.Reconcile].Time.Seconds(),
+		workSends: float64(u.Work.Requests), workMessages: float64(u.Work.Messages),
+		inboxSends: float64(u.Inbox.Requests), inboxMessages: float64(u.Inbox.Messages),
+		readUnits: float64(u.ReadUnits), writeUnits: float64(u.WriteUnits),
+		consulReads: float64(u.ConsulReads), notifications: float64(u.Notifications),
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	used := m.used
+	used := m.used.plus(1, counted)
 	m.used = usage{}
 	return used
-}
-
-func (m *meter) attach(r *rig.Rig) {
-	r.Control.Records.Table = meteredTable{r.Control.Records.Table, func(read, written int) {
-		m.add(readUnits, read)
-		m.add(writeUnits, written)
-	}}
-	r.Control.Work, r.Control.Inbox = meteredQueue{r.Work, m, workSends, workMessages}, meteredQueue{r.Inbox, m, inboxSends, inboxMessages}
-	r.Worker.Records, r.Worker.Work, r.Worker.Inbox = r.Control.Records, r.Control.Work, r.Control.Inbox
-	cfg := r.AWSConfig.Copy()
-	cfg.HTTPClient = meteredCloudWatch{r.Regions.Transport(), m}
-	r.Checker.CloudWatch = metrics.NewCloudWatch(cfg)
 }
 
 // logEventOverhead is what CloudWatch Logs adds to the size of each line.
@@ -104,25 +107,16 @@ func (m *meter) Write(line []byte) (int, error) {
 	return len(line), err
 }
 
-type meteredQueue struct {
-	control.Queue
-	meter           *meter
-	sends, messages quantity
-}
-
-func (q meteredQueue) Send(ctx context.Context, messages ...message.Outgoing) error {
-	q.meter.add(q.sends, (len(messages)+9)/10)
-	q.meter.add(q.messages, len(messages))
-	return q.Queue.Send(ctx, messages...)
-}
-
 // meteredCloudWatch counts the metrics that GetMetricData asks for, which is what it is billed by.
 type meteredCloudWatch struct {
 	next  http.RoundTripper
 	meter *meter
 }
 
-func (c meteredCloudWatch) Do(r *http.Request) (*http.Response, error) {
+func (c meteredCloudWatch) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(r.URL.Path, "/operation/GetMetricData") {
+		return c.next.RoundTrip(r)
+	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return nil, err
@@ -136,44 +130,4 @@ func (c meteredCloudWatch) Do(r *http.Request) (*http.Response, error) {
 	c.meter.add(metricsRead, len(queries))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return c.next.RoundTrip(r)
-}
-
-// meteredTable reports each call with its request units, as DynamoDB counts them: a strongly
-// consistent read by the 4 KB, a write by the KB, and at least one.
-type meteredTable struct {
-	record.Table
-	used func(read, written int)
-}
-
-// itemOverhead is the attributes' names, the revision and the write's token or the expiry.
-const itemOverhead = 50
-
-func units(unit int, items ...record.Item) int {
-	size := 0
-	for _, item := range items {
-		size += len(item.Partition) + len(item.Name) + len(item.Body) + itemOverhead
-	}
-	return max(1, (size+unit-1)/unit)
-}
-
-func (t meteredTable) Get(ctx context.Context, key record.Key) (record.Item, error) {
-	item, err := t.Table.Get(ctx, key)
-	t.used(units(4096, item), 0)
-	return item, err
-}
-
-func (t meteredTable) List(ctx context.Context, partition string, newest int) ([]record.Item, error) {
-	items, err := t.Table.List(ctx, partition, newest)
-	t.used(units(4096, items...), 0)
-	return items, err
-}
-
-func (t meteredTable) Put(ctx context.Context, item record.Item) (int64, error) {
-	t.used(0, units(1024, item))
-	return t.Table.Put(ctx, item)
-}
-
-func (t meteredTable) Set(ctx context.Context, item record.Item) error {
-	t.used(0, units(1024, item))
-	return t.Table.Set(ctx, item)
 }

@@ -41,9 +41,9 @@ func (s *session) planning(context.Context) ([]row, error) {
 	}
 	slower, larger := ratio(slices.Min(times[1]), slices.Min(times[0])), ratio(bytes[1], bytes[0])
 	return []row{{
-		measure: "Planning 10,000 instances against 1,000",
-		figure:  fmt.Sprintf("%.1f times the time (%.1f ms against %.2f ms), %.1f times the memory", slower, ms(slices.Min(times[1])), ms(slices.Min(times[0])), larger),
-		target:  "at most 15 times each", met: slower <= 15 && larger <= 15,
+		Measure: "Planning 10,000 instances against 1,000",
+		Figure:  fmt.Sprintf("%.1f times the time (%.1f ms against %.2f ms), %.1f times the memory", slower, ms(slices.Min(times[1])), ms(slices.Min(times[0])), larger),
+		Target:  "at most 15 times each", Met: slower <= 15 && larger <= 15,
 	}}, nil
 }
 

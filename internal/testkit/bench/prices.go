@@ -4,12 +4,11 @@ import "fmt"
 
 // What the simulators cannot count. docs/performance.md lists these, and the prices' sources and dates.
 const (
-	// Billed time by memory size, in GB-seconds an invocation.
-	reconcileCompute = 0.400 * 0.5
-	smallCompute     = 0.050 * 0.125
-	scheduleCompute  = 0.200 * 0.25
-	// routeCompute is what each route adds to a sweep.
-	routeCompute = 0.003 * 0.25
+	// The functions' memory, in GB.
+	smallMemory, scheduleMemory, reconcileMemory = 0.125, 0.25, 0.5
+	// Computing takes no virtual time, so these seconds are added to what a function waited: for each
+	// invocation, for each route in a sweep, and for each answer from Consul.
+	invocationCompute, routeCompute, answerCompute = 0.020, 0.003, 0.003
 	// platformLog is Lambda's START, END and REPORT lines, in bytes.
 	platformLog = 350
 	// idlePolls is a queue's empty receives in a month: five long polls of 20 seconds at a time.
@@ -31,9 +30,7 @@ const million = 1e6
 
 var items = []item{
 	{"Lambda invocations", 0.20, million, month.invocations},
-	{"Lambda GB-seconds, arm64", 13.3334, million, func(m month) float64 {
-		return reconcileCompute*m.usage[workMessages] + smallCompute*(m.usage[webhooks]+m.usage[inboxMessages]) + (scheduleCompute+routeCompute*m.routes)*m.usage[schedules]
-	}},
+	{"Lambda GB-seconds, arm64", 13.3334, million, month.compute},
 	// Each message is also received and deleted.
 	{"SQS FIFO requests", 0.50, million, func(m month) float64 { return m.usage[workSends] + 2*m.usage[workMessages] + idlePolls }},
 	{"SQS standard requests", 0.40, million, func(m month) float64 { return m.usage[inboxSends] + 2*m.usage[inboxMessages] + idlePolls }},
@@ -53,9 +50,16 @@ func counted(q quantity) func(month) float64 { return func(m month) float64 { re
 
 func fixed(amount float64) func(month) float64 { return func(month) float64 { return amount } }
 
-// invocations takes each inbox message alone, though Lambda may hand over ten at once.
 func (m month) invocations() float64 {
-	return m.usage[webhooks] + m.usage[schedules] + m.usage[workMessages] + m.usage[inboxMessages]
+	return m.usage[webhooks] + m.usage[schedules] + m.usage[commands] + m.usage[reconciles]
+}
+
+// compute is in GB-seconds.
+func (m month) compute() float64 {
+	u := m.usage
+	return smallMemory*(u[smallSeconds]+invocationCompute*(u[webhooks]+u[commands])) +
+		scheduleMemory*(u[scheduleSeconds]+(invocationCompute+routeCompute*m.routes)*u[schedules]) +
+		reconcileMemory*(u[reconcileSeconds]+invocationCompute*u[reconciles]+answerCompute*u[consulReads])
 }
 
 // bill has a row for each item and one for the total, and a column for each month.

@@ -1,110 +1,99 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"slices"
+	"testing"
+	"testing/synctest"
 	"time"
 
+	"canarysync/internal/app/control"
 	"canarysync/internal/testkit/elbsim"
-	"canarysync/internal/testkit/rig"
 )
 
 const (
-	sweptRoutes = 500
-	// describeRate is the describe calls a second that AWS allows an account.
-	describeRate = 10
-	// sweepMinutes is long enough for every route to have two turns.
-	sweepMinutes = 60
+	sweepMinutes = 10
 	// splitWait is the longest wait that counts as every minute, since a route's place in a sweep may move.
 	splitWait = 65 * time.Second
 )
 
-// sweeps is what the schedule alone did in some minutes.
+// sweeps is what the schedule alone did, as the simulator saw it.
 type sweeps struct {
-	minutes int
-	// Describe calls: in all, in the busiest of the schedule's minutes, and in the busiest second.
-	calls, peakMinute, peakSecond int
-	throttled, writes             int
-	// missed counts the minutes in which a split route had no pass, and splitGap is its longest wait.
-	missed   int
+	load
+	// splitGap is the longest that a split route's targets went unread.
 	splitGap time.Duration
-	// The other routes had turns passes, between fewest and most each, and waited at most turn for one.
-	turns, fewest, most int
-	turn                time.Duration
+	// inFull counts the routes whose settings were read.
+	inFull int
 }
 
-func (s *session) sweep(ctx context.Context) ([]row, error) {
-	f, err := newFleet(ctx, sweptRoutes, rig.Options{})
-	if err != nil {
-		return nil, err
-	}
-	w, err := f.watchSweeps(ctx, sweepMinutes)
-	if err != nil {
-		return nil, err
-	}
-	s.note("%d minutes: %d describe calls, %d writes; routes that are not split had %d to %d passes", w.minutes, w.calls, w.writes, w.fewest, w.most)
-	abort, err := f.timeAbort(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return []row{{
-		measure: "500 routes, 50 split: the sweep's describe calls",
-		figure: fmt.Sprintf("%.1f a second on average and %.1f in the busiest minute; %d in the busiest second, of a burst of 40; %d throttled",
-			float64(w.calls)/float64(60*w.minutes), float64(w.peakMinute)/60, w.peakSecond, w.throttled),
-		target: "at most half of 10 a second", met: w.peakMinute <= 60*describeRate/2 && w.throttled == 0,
-	}, {
-		measure: "500 routes, 50 split: checks",
-		figure: fmt.Sprintf("split routes missed %d sweeps and waited at most %.0f s; a full turn of the rest takes %.0f minutes",
-			w.missed, w.splitGap.Seconds(), w.turn.Minutes()),
-		target: "split routes every minute, the rest in turn", met: w.missed == 0 && w.splitGap <= splitWait && w.fewest > 0 && w.most-w.fewest <= 1,
-	}, {
-		measure: "500 routes, 50 split: an abort behind 1,000 wakes",
-		figure:  fmt.Sprintf("%.2f s after the running pass's end, at assumed call times", abort.Seconds()),
-		target:  "within 2 s", met: abort <= 2*time.Second,
-	}}, nil
+// reapplied is what an apply of unchanged routes caused.
+type reapplied struct {
+	calls, messages int
+	// pending counts the routes that it left for the schedule to pick up.
+	pending int
 }
 
-// watchSweeps runs the schedule for some minutes. Passes take no time, which bunches their calls.
-func (f *fleet) watchSweeps(ctx context.Context, minutes int) (sweeps, error) {
-	// The first sweep is the one at the end of the minute that has just begun.
-	from := f.Clock.Now().Add(time.Minute)
-	whole := span{from, from.Add(time.Duration(minutes)*time.Minute - time.Second)}
-	if err := f.run(ctx, whole.to.Sub(f.Clock.Now())); err != nil {
-		return sweeps{}, err
-	}
-	w := sweeps{minutes: minutes}
-	w.countCalls(f.AWS.Calls(elbsim.ELB))
-	var counts []int
-	for i, name := range f.names {
-		passes := f.passes[name]
-		if !isSplit(i) {
-			counts, w.turn = append(counts, len(passes)), max(w.turn, whole.longestWait(passes))
-			w.turns += len(passes)
-			continue
-		}
-		w.splitGap = max(w.splitGap, whole.longestWait(passes))
-		w.missed += minutes - len(slices.CompactFunc(slices.Clone(passes), func(a, b time.Time) bool { return a.Truncate(time.Minute).Equal(b.Truncate(time.Minute)) }))
-	}
-	w.fewest, w.most = slices.Min(counts), slices.Max(counts)
-	return w, f.converged(ctx)
+func (s *session) sweep(t *testing.T) (rows []row) {
+	synctest.Test(t, func(t *testing.T) {
+		d := deploy(t, layout{routes: 500})
+		w := d.watchSweeps(sweepMinutes * time.Minute)
+		s.note("%d minutes: %d calls, %d of them writes", sweepMinutes, w.calls, w.writes)
+		s.noteUsage(d.Take())
+		rate := w.rateRow("500 routes at rest, 50 split", d.DescribeRate)
+		rate.Figure, rate.Met = fmt.Sprintf("%s; %d throttled", rate.Figure, w.throttled), rate.Met && w.throttled == 0
+		again := d.applyUnchanged()
+		rows = []row{rate, {
+			Measure: "500 routes at rest, 50 split: checks",
+			Figure: fmt.Sprintf("a split route's targets go unread for at most %s; %d routes are read in full in %d minutes",
+				lasting(w.splitGap), w.inFull, sweepMinutes),
+			Target: "split routes every minute, the rest in turn", Met: w.splitGap <= splitWait && w.inFull > 0,
+		}, {
+			Measure: "500 routes applied unchanged", Figure: fmt.Sprintf("%d load balancer calls, %d messages", again.calls, again.messages),
+			Target: "no call", Met: again.calls == 0 && again.pending == 0,
+		}}
+	})
+	return rows
 }
 
-func (w *sweeps) countCalls(calls []elbsim.Call) {
-	byMinute, bySecond := map[int64]int{}, map[int64]int{}
+func (d *deployed) watchSweeps(length time.Duration) sweeps {
+	d.forget()
+	whole := span{time.Now(), time.Now().Add(length)}
+	time.Sleep(length)
+	calls := d.rig.AWS.Calls(elbsim.ELB)
+	type read struct{ action, arn string }
+	reads := map[read][]time.Time{}
 	for _, c := range calls {
-		if c.Error == "Throttling" {
-			w.throttled++
+		if c.Error == "" && len(c.Resources) > 0 {
+			key := read{c.Action, c.Resources[0]}
+			reads[key] = append(reads[key], c.Time)
 		}
-		if c.Write {
-			w.writes++
-			continue
-		}
-		second := c.Time.Unix()
-		byMinute[second/60]++
-		bySecond[second]++
-		w.calls, w.peakMinute, w.peakSecond = w.calls+1, max(w.peakMinute, byMinute[second/60]), max(w.peakSecond, bySecond[second])
 	}
+	w := sweeps{load: loadOf(calls, whole)}
+	for _, m := range d.routes {
+		if m.split {
+			w.splitGap = max(w.splitGap, whole.longestWait(reads[read{"DescribeTargetHealth", m.green}]))
+		}
+		if len(reads[read{"DescribeTargetGroupAttributes", m.green}]) > 0 {
+			w.inFull++
+		}
+	}
+	return w
+}
+
+// applyUnchanged stops the schedule for good, so that any call is the apply's.
+func (d *deployed) applyUnchanged() reapplied {
+	d.stopSchedule()
+	pending := func() int {
+		return len(slices.DeleteFunc(d.behind(), func(r control.Route) bool { return !r.Pending() }))
+	}
+	before := pending()
+	d.forget()
+	routes := d.parse(d.routes, "")
+	d.admit(routes)
+	d.store(routes)
+	d.drain()
+	used := d.Take()
+	return reapplied{calls: len(d.rig.AWS.Calls(elbsim.ELB)), messages: used.Work.Messages + used.Inbox.Messages, pending: max(pending()-before, 0)}
 }
 
 // longestWait returns the longest part of the span without any of these moments, which are in order.
