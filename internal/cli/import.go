@@ -30,10 +30,7 @@ the exit code is 3.`,
 				return usageError{err}
 			}
 			a.emit(importJSON{File: result.File, Notes: list(result.Notes), Skipped: list(result.Skipped)}, func() {
-				a.out.raw(string(route.Marshal(result.File))) // YAML escapes control characters
-				for _, note := range result.Notes {
-					a.err.say(yellow, "note: %s", note)
-				}
+				a.printImport(result.File, result.Notes)
 			})
 			if len(result.Skipped) > 0 {
 				return exitNotConverged
@@ -42,5 +39,14 @@ the exit code is 3.`,
 		}),
 	}
 	cmd.Flags().StringArrayVar(&states, "state", nil, "a task's Terraform state `file`, to take over its live rule and group; may be repeated")
-	return parent(&cobra.Command{Use: "import", Short: "Write a routes file from another tool's configuration", Example: example}, cmd)
+	return parent(&cobra.Command{
+		Use: "import", Short: "Write a routes file from a live listener or another tool's configuration", Example: importALBExample + "\n" + example,
+	}, a.importALBCommand(), cmd)
+}
+
+func (a *app) printImport(file route.File, notes []string) {
+	a.out.raw(string(route.Marshal(file))) // YAML escapes control characters
+	for _, note := range notes {
+		a.err.say(yellow, "note: %s", note)
+	}
 }

@@ -179,7 +179,7 @@ func (s *session) adoptRule(ctx context.Context, r *rule, priority int, claimed 
 	suspects := slices.DeleteFunc(slices.Clone(rules), func(other *rule) bool {
 		return other.priority != priority && (!auto || ruleByARN(s.live.rules, other.ARN) != nil)
 	})
-	if err := s.readOwners(ctx, suspects); err != nil {
+	if err := s.api.readOwners(ctx, suspects); err != nil {
 		return err
 	}
 	switch own := s.spec.createdRule(suspects, claimed.role); {

@@ -72,14 +72,14 @@ func ruleByARN(rules []*rule, arn string) *rule {
 }
 
 // readOwners reads the tags of those rules whose tags are not known.
-func (s *session) readOwners(ctx context.Context, rules []*rule) error {
+func (c *client) readOwners(ctx context.Context, rules []*rule) error {
 	var unknown []*tagged
 	for _, r := range rules {
 		if r.tags == nil {
 			unknown = append(unknown, &r.tagged)
 		}
 	}
-	return s.api.readTags(ctx, unknown...)
+	return c.readTags(ctx, unknown...)
 }
 
 // surveyListeners finds what a wake does not read: who forwards to the route's groups from the load
@@ -136,7 +136,7 @@ func (s *session) surveyListener(ctx context.Context, st *state, on types.Listen
 		return rules, nil
 	}
 	sibling := s.spec.siblings()[at]
-	if err := s.readOwners(ctx, rules); err != nil {
+	if err := s.api.readOwners(ctx, rules); err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(rules, func(r *rule) bool { return s.spec.marked(&r.tagged) || sibling.namesRule(r, defaultARN) }), nil

@@ -142,7 +142,7 @@ func (s *session) refresh(ctx context.Context, st *state, full bool) error {
 		t.stale = 0
 	}
 	st.surveyed = full
-	return s.readOwners(ctx, comparison{s.spec, st, s.req}.threatened())
+	return s.api.readOwners(ctx, comparison{s.spec, st, s.req}.threatened())
 }
 
 func (s *session) readRules(ctx context.Context, st *state) error {
