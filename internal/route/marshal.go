@@ -16,7 +16,11 @@ func Marshal(f File) []byte {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(toNode(reflect.ValueOf(f))), encoder.Close()); err != nil {
+	root := toNode(reflect.ValueOf(f))
+	if len(f.Routes) == 0 && f.Owner != "" {
+		root.Style, root.Content = 0, append(root.Content, textNode("routes"), toNode(reflect.ValueOf(f.Routes)))
+	}
+	if err := errors.Join(encoder.Encode(root), encoder.Close()); err != nil {
 		panic(err) // every node is one that toNode made, and the buffer cannot fail
 	}
 	return out.Bytes()

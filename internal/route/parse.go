@@ -32,6 +32,8 @@ const (
 type Loaded struct {
 	File
 	Warnings Problems
+	// lines says where each key was.
+	lines *decoder
 }
 
 // Load reads and validates the routes file at path.
@@ -50,7 +52,7 @@ func Read(name string, r io.Reader) (Loaded, error) {
 	if err != nil {
 		return Loaded{}, unreadable(name, err)
 	}
-	return parse(name, data)
+	return parse(name, data, new(extent))
 }
 
 func unreadable(name string, err error) error {
@@ -62,12 +64,13 @@ func unreadable(name string, err error) error {
 
 // Parse reads and validates YAML or JSON. Messages call it name. The error is always Problems.
 func Parse(name string, data []byte) (File, error) {
-	loaded, err := parse(name, data)
+	loaded, err := parse(name, data, new(extent))
 	return loaded.File, err
 }
 
-func parse(name string, data []byte) (Loaded, error) {
-	root, problem := document(data)
+// parse adds the file to size, which files that are read together share.
+func parse(name string, data []byte, size *extent) (Loaded, error) {
+	root, problem := document(data, size)
 	if problem != nil {
 		problem.File = name
 		return Loaded{}, Problems{*problem}
@@ -76,6 +79,9 @@ func parse(name string, data []byte) (Loaded, error) {
 	var found, invalid report
 	d := decoder{lines: map[string]int{}, unread: map[string]bool{}, unitless: map[string]bool{}}
 	d.value(place{report: &found}, root.Line, root, reflect.ValueOf(&file).Elem())
+	if _, given := d.lines["routes"]; given && file.Routes == nil {
+		file.Routes = []Route{}
+	}
 
 	checkFile(place{report: &invalid}, file)
 	for _, p := range invalid.problems {
@@ -93,11 +99,11 @@ func parse(name string, data []byte) (Loaded, error) {
 	}
 	warnings := d.warnings(file)
 	attribute(warnings, name, file)
-	return Loaded{file, warnings}, nil
+	return Loaded{file, warnings, &d}, nil
 }
 
 // document returns the file's one YAML document, if it is within the limits.
-func document(data []byte) (*yaml.Node, *Problem) {
+func document(data []byte, size *extent) (*yaml.Node, *Problem) {
 	if problem := checkSize(data); problem != nil {
 		return nil, problem
 	}
@@ -122,7 +128,7 @@ func document(data []byte) (*yaml.Node, *Problem) {
 	if root == nil {
 		return nil, &Problem{Message: "is empty; a routes file has version: 1 and a list of routes"}
 	}
-	return root, new(extent).measure(root, 1)
+	return root, size.measure(root, 1)
 }
 
 // attribute names the file and the route of each problem.

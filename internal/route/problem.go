@@ -74,12 +74,13 @@ func (r *report) err() error {
 	}
 	slices.SortStableFunc(r.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
 	if r.full() {
-		return append(r.problems, Problem{
-			File:    r.problems[0].File,
-			Message: fmt.Sprintf("stopped after %d problems; mend these and run it again", MaxProblems),
-		})
+		return append(r.problems, tooManyProblems(r.problems[0].File))
 	}
 	return r.problems
+}
+
+func tooManyProblems(file string) Problem {
+	return Problem{File: file, Message: fmt.Sprintf("stopped after %d problems; mend these and run it again", MaxProblems)}
 }
 
 // place is a position in the file at which problems can be reported.

@@ -2,6 +2,7 @@ package route
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -36,30 +37,42 @@ func checkFile(at place, f File) {
 	}
 	at.key("owner").matches(f.Owner, nameForm)
 	routes := at.key("routes")
-	if len(f.Routes) == 0 {
-		routes.fail("lists no route; add at least one")
+	// An owner's empty list is how its last route is pruned. A list that was left out may be a slip.
+	if f.Routes == nil || len(f.Routes) == 0 && f.Owner == "" {
+		routes.fail("lists no route; add at least one, or in a file with an owner that has none left, write routes: []")
 	}
 	if len(f.Routes) > MaxRoutes {
 		routes.fail(tooManyRoutes, len(f.Routes), MaxRoutes)
 		return
 	}
 	named := map[string]bool{}
-	holders := map[string]int{}
 	for i, r := range f.Routes {
 		checkRoute(routes.item(i), r)
 		if r.Name != "" && named[r.Name] {
 			routes.item(i).key("name").fail("an earlier route has this name; rename one of them")
 		}
 		named[r.Name] = true
-		for _, c := range claimsOf(routes.item(i), r) {
+	}
+	checkClaims(routes, f.Routes, func(holder int, c claim) string { return c.heldBy(shown(f.Routes[holder].Name)) })
+	checkCompany(routes, f.Routes)
+}
+
+// checkClaims reports each route that wants what an earlier one holds, in the words that explain gives.
+func checkClaims(at place, routes []Route, explain func(holder int, c claim) string) {
+	holders := map[string]int{}
+	for i, r := range routes {
+		for _, c := range claimsOf(at.item(i), r) {
 			if holder, held := holders[c.id]; !held {
 				holders[c.id] = i
 			} else if holder != i {
-				c.at.fail("route %s already uses %s; %s", shown(f.Routes[holder].Name), c.what, c.remedy)
+				c.at.fail("%s", explain(holder, c))
 			}
 		}
 	}
-	checkCompany(routes, f.Routes)
+}
+
+func (c claim) heldBy(holder string) string {
+	return fmt.Sprintf("route %s already uses %s; %s", holder, c.what, c.remedy)
 }
 
 func checkRoute(at place, r Route) {
