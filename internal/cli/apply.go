@@ -2,140 +2,246 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/dryrun"
-	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/status"
-	"canarysync/internal/provider/clouds"
+	"canarysync/internal/core/words"
 	"canarysync/internal/route"
 )
 
 type applyResult struct {
 	status.Result
-	// Change is created, changed or unchanged. It is empty for a route that could not be stored.
+	// Change is created, changed, unchanged, pruned or skipped. It is empty for a route that could not be stored.
 	Change    string   `json:"change,omitempty"`
 	Cleared   bool     `json:"cleared_weight"`
 	Dropped   []string `json:"dropped_load_balancers"`
 	Suspended bool     `json:"suspended"`
-	rev       int64
+	// stored is the route as the apply left it.
+	stored control.Route
 }
 
 type applyFlags struct {
+	reviewFlags
 	waitFlags
-	noCheck bool
+	yes bool
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	var file string
 	var flags applyFlags
 	cmd := &cobra.Command{
 		Use: "apply -f FILE [ROUTE...]", Short: "Store routes in the stack", ValidArgsFunction: a.completeRoutes,
-		Long: `Store a file's routes in the stack, which then keeps them in step. If any route is refused,
-none is stored. Routes that the stack has and the file lacks are left alone: see delete.
+		Long: `Store the files' routes in the stack, which then keeps them in step. If any route is refused,
+none is stored. With --skip-busy, routes that cannot change yet are named and left as they
+are, the rest are stored, and the exit code is 3.
+
+Routes that the stack has and the files lack are left alone. With --prune, those of the files'
+owners are listed and deleted; it asks first, unless --yes is given.
 
 The load balancers of new and changed routes are read first, with your rights, and what plan
 would refuse is refused. One that you cannot read gets a warning. Consul is not read.`,
 		Example: `  canarysync apply -f routes.yaml
-  canarysync apply -f routes.yaml --wait --timeout 10m`,
-		RunE: a.run(func(ctx context.Context, names []string) error {
-			routes, err := a.loadAndWarn(file, names...)
-			if err != nil {
-				return err
-			}
-			return a.apply(ctx, routes, flags)
-		}),
+  canarysync apply -f routes.yaml --wait --timeout 10m
+  canarysync apply -f routes/ --prune --yes --skip-busy --reason "retire the old shop"`,
 	}
-	fileFlag(cmd, &file, true)
-	cmd.Flags().BoolVar(&flags.noCheck, "no-check", false, "store the routes without reading their load balancers")
-	flags.add(cmd, "wait until every route has converged", defaultTimeout)
+	cmd.RunE = a.run(func(ctx context.Context, names []string) error {
+		set, err := a.readToReview(flags.reviewFlags, names)
+		if err != nil {
+			return err
+		}
+		if flags.Prune && !flags.yes && !a.Interactive() {
+			return usagef("--prune asks before it deletes, and there is no terminal; see what it would delete with `canarysync diff --prune`, then add --yes")
+		}
+		if flags.Prune && !cmd.Flags().Changed("timeout") {
+			flags.timeout = deleteTimeout
+		}
+		return a.apply(ctx, set, flags)
+	})
+	flags.reviewFlags.add(cmd)
+	cmd.Flags().BoolVar(&flags.yes, "yes", false, "prune without asking")
+	a.reasonFlag(cmd)
+	flags.waitFlags.add(cmd, "wait until every route has converged, and those that are pruned are gone", defaultTimeout)
 	return cmd
 }
 
-func (a *app) apply(ctx context.Context, routes []route.Route, flags applyFlags) error {
+func (a *app) apply(ctx context.Context, set route.Set, flags applyFlags) error {
 	s, err := a.stack(ctx)
 	if err != nil {
 		return err
 	}
-	by := s.Caller(ctx)
-	changed, err := dryrun.Admit(ctx, s.Control, routes, by)
+	flags.Author = a.author(ctx, s)
+	review, err := a.admit(ctx, s, set, flags.reviewFlags)
 	if err != nil {
 		return err
 	}
-	if !flags.noCheck && len(changed) > 0 {
-		if err := a.precheck(ctx, s, changed); err != nil {
-			return err
-		}
+	if err := a.confirmPrune(ctx, s, review, flags.yes); err != nil {
+		return err
 	}
-
-	results := make([]applyResult, len(routes))
-	for i, def := range routes {
-		if results[i] = a.store(ctx, s, def, by); ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if !a.json {
-			a.printApplied(results[i])
-		}
+	results, err := a.carryOut(ctx, s, review)
+	if err != nil {
+		return err
 	}
-	code, since := exitDone, a.Clock.Now()
-	for i := range results {
-		r := &results[i]
-		if flags.wait && r.Outcome == status.Accepted {
-			r.Result = a.waiter(s, r.Route, r.rev, since, flags.timeout).Await(ctx, status.When(status.Settled))
-			if !a.json {
-				a.printResult(r.Result)
-			}
-		}
+	if flags.wait {
+		a.awaitApplied(ctx, s, results, flags.timeout)
+	}
+	code := exitDone
+	for _, r := range results {
 		code = code.and(exitOf(r.Outcome))
 	}
-	a.emit(routesJSON[applyResult]{results}, func() {})
+	a.emit(routesJSON[applyResult]{results}, func() { a.printSkipped(results) })
 	return code
 }
 
-// precheck refuses what `plan --stack` would, and warns of what it cannot read.
-func (a *app) precheck(ctx context.Context, s *Stack, routes []route.Route) error {
-	cfg, err := a.aws(ctx)
+// admit reviews the files, and fails unless the apply may go ahead.
+func (a *app) admit(ctx context.Context, s *Stack, set route.Set, flags reviewFlags) (dryrun.Review, error) {
+	review, err := dryrun.Compare(ctx, s.Control, set, flags.Options)
 	if err != nil {
-		return err
+		return review, err
 	}
-	a.err.flash("Checking the load balancers...")
-	found, err := dryrun.Precheck(ctx, reconcile.Reconciler{Clouds: clouds.New(cfg), Clock: a.Clock}, routes, dryrun.InStack(s.Control, s.Name))
-	for _, warning := range found.Warnings {
-		a.err.say(yellow, "warning: %s", warning)
+	defer func() { a.warnOfUnchecked(review.Warnings) }()
+	if err := review.Refused("no route was stored"); err != nil || flags.noCheck {
+		return review, err
 	}
-	if len(found.Refusals) > 0 {
-		return errors.Join(append(found.Refusals, errors.New("no route was stored; correct that, or add --no-check to store them all the same"))...)
+	if err := a.precheck(ctx, s, &review); err != nil {
+		return review, err
+	}
+	return review, review.Refused("no route was stored; correct that, or add --no-check to store them all the same")
+}
+
+// confirmPrune lists what is to be deleted, and returns an error unless the operator agrees.
+func (a *app) confirmPrune(ctx context.Context, s *Stack, review dryrun.Review, yes bool) error {
+	count := 0
+	for _, l := range review.Lacking {
+		if l.Pruned {
+			count++
+			a.err.say(red, "to prune: %s, of owner %s", l.Intent.Route.Name, l.Intent.Route.Owner)
+			a.printStakes("  ", l.Route, false)
+		}
+	}
+	if count == 0 || yes {
+		return nil
+	}
+	agreed, err := a.confirm(ctx, fmt.Sprintf("Apply, and delete %s from stack %s?", words.Count(count, "route"), s.Name))
+	if err == nil && !agreed {
+		return usagef("nothing was stored or deleted; answer y, give --yes, or leave out --prune")
 	}
 	return err
 }
 
-func (a *app) store(ctx context.Context, s *Stack, def route.Route, by string) applyResult {
-	applied, err := a.control(s).Apply(ctx, def, control.Author{By: by})
+// carryOut stores the routes and then prunes. It fails only when it is interrupted.
+func (a *app) carryOut(ctx context.Context, s *Stack, review dryrun.Review) ([]applyResult, error) {
+	results := []applyResult{}
+	report := func(r applyResult) error {
+		if results = append(results, r); ctx.Err() == nil && !a.json {
+			a.printApplied(r)
+		}
+		return ctx.Err()
+	}
+	for _, one := range review.Routes {
+		if err := report(a.store(ctx, s, one, review.Options)); err != nil {
+			return nil, err
+		}
+	}
+	// What was not stored may be the successor of a route that is to go.
+	incomplete := slices.ContainsFunc(results, func(r applyResult) bool { return r.Outcome == status.Failed })
+	for _, l := range review.Lacking {
+		if !review.Prune {
+			break
+		}
+		if incomplete && l.Skipped == "" {
+			l.Skipped = "nothing is pruned, since a route could not be stored"
+		}
+		if err := report(a.prune(ctx, s, l, review.Options)); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func (a *app) store(ctx context.Context, s *Stack, one dryrun.Reviewed, opts dryrun.Options) applyResult {
+	name := one.Definition.Name
+	if one.Skipped != "" {
+		return skipped(name, one.Skipped)
+	}
+	applied, err := a.control(s).Store(ctx, opts.Change(one.Definition))
 	if err != nil {
-		return applyResult{Result: status.Result{Route: def.Name, Outcome: status.Failed, Detail: err.Error()}, Dropped: []string{}}
+		return notApplied(name, err, opts)
 	}
-	r := applyResult{
-		Result: status.Result{Route: def.Name, Outcome: status.Accepted}, Change: "unchanged", Cleared: applied.Cleared, Dropped: list(applied.Dropped),
-		Suspended: applied.Rollout(a.Clock.Now()).Suspended, rev: applied.Intent.Rev,
+	return applyResult{
+		Result: status.Result{Route: name, Outcome: status.Accepted}, Change: dryrun.ChangeOf(applied), Cleared: applied.Cleared, Dropped: list(applied.Dropped),
+		Suspended: applied.Rollout(a.Clock.Now()).Suspended, stored: applied.Route,
 	}
-	switch {
-	case applied.Created:
-		r.Change = "created"
-	case applied.Changed:
-		r.Change = "changed"
+}
+
+func (a *app) prune(ctx context.Context, s *Stack, l dryrun.Lacking, opts dryrun.Options) applyResult {
+	name := l.Intent.Route.Name
+	if l.Skipped != "" {
+		return skipped(name, l.Skipped)
 	}
-	return r
+	if err := a.control(s).Prune(ctx, l.Intent, opts.Author); err != nil {
+		return notApplied(name, err, opts)
+	}
+	l.Intent.Rev++
+	return applyResult{Result: status.Result{Route: name, Outcome: status.Accepted}, Change: dryrun.Pruned, Dropped: []string{}, stored: l.Route}
+}
+
+func skipped(name, why string) applyResult {
+	return applyResult{Result: status.Result{Route: name, Outcome: status.NotConverged, Detail: why}, Change: dryrun.Skipped, Dropped: []string{}}
+}
+
+// notApplied is for what has gone wrong, or become busy, since the review.
+func notApplied(name string, err error, opts dryrun.Options) applyResult {
+	if opts.SkipBusy && control.IsBusy(err) {
+		return skipped(name, dryrun.Cause(err))
+	}
+	return applyResult{Result: status.Result{Route: name, Outcome: status.Failed, Detail: err.Error()}, Dropped: []string{}}
+}
+
+// awaitApplied follows each route from a pass that began after this command did.
+func (a *app) awaitApplied(ctx context.Context, s *Stack, results []applyResult, limit time.Duration) {
+	waiters, since := make([]status.Waiter, len(results)), a.Clock.Now()
+	for i, r := range results {
+		waiters[i] = a.waiter(s, r.Route, r.stored.Intent.Rev, since, limit)
+		// Nothing has woken an unchanged route, and its last pass may be long out of date.
+		if r.Change != dryrun.Unchanged {
+			continue
+		}
+		if err := waiters[i].Refresh(ctx, r.stored); err != nil && ctx.Err() == nil {
+			a.err.say(yellow, "warning: %s: no pass could be asked for, so the schedule's is awaited: %v", r.Route, err)
+		}
+	}
+	for i, r := range results {
+		switch {
+		case r.Outcome != status.Accepted:
+			continue
+		case r.Change == dryrun.Pruned:
+			results[i].Result = waiters[i].AwaitGone(ctx)
+		default:
+			results[i].Result = waiters[i].Await(ctx, status.When(status.Settled))
+		}
+		if !a.json {
+			a.printResult(results[i].Result)
+		}
+	}
 }
 
 func (a *app) printApplied(r applyResult) {
-	if r.Outcome == status.Failed {
+	switch {
+	case r.Outcome == status.Failed:
 		a.printResult(r.Result)
-		return
+	case r.Change == dryrun.Skipped:
+		a.out.say(yellow, "%s: skipped: %s", r.Route, r.Detail)
+	case r.Change == dryrun.Pruned:
+		a.out.say(plain, "%s: pruned; `canarysync status` lists it until it is gone", r.Route)
+	default:
+		a.out.say(plain, "%s: %s", r.Route, r.Change)
 	}
-	a.out.say(plain, "%s: %s", r.Route, r.Change)
 	if r.Cleared {
 		a.out.say(yellow, "  green_weight changed, so the stored weight is cleared")
 	}
@@ -144,5 +250,18 @@ func (a *app) printApplied(r applyResult) {
 	}
 	if r.Suspended {
 		a.printSuspended(r.Route)
+	}
+}
+
+// printSkipped names the skipped routes again, where a long log ends.
+func (a *app) printSkipped(results []applyResult) {
+	var names []string
+	for _, r := range results {
+		if r.Change == dryrun.Skipped {
+			names = append(names, r.Route)
+		}
+	}
+	if len(names) > 0 {
+		a.err.say(yellow, "canarysync: the stack still differs from the files; apply again later for %s", strings.Join(names, ", "))
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -96,82 +95,16 @@ func (w *waitFlags) add(cmd *cobra.Command, usage string, initial time.Duration)
 	}
 }
 
-// fileName is a flag that cannot be empty: with an unset variable, `delete -f "$FILE"` would
-// otherwise turn to the stack.
-type fileName string
+// nonEmpty is a flag that cannot be empty: with an unset variable, `--profile "$PROFILE"` would otherwise
+// turn to another account.
+type nonEmpty string
 
-func (f *fileName) String() string { return string(*f) }
-func (f *fileName) Type() string   { return "file" }
+func (n *nonEmpty) String() string { return string(*n) }
+func (n *nonEmpty) Type() string   { return "string" }
 
-func (f *fileName) Set(text string) error {
-	switch {
-	case text == "":
-		return errors.New("name a file, or - for standard input")
-	case *f != "" && string(*f) != text:
-		return errors.New("give one file at a time")
+func (n *nonEmpty) Set(text string) error {
+	if *n = nonEmpty(strings.TrimSpace(text)); *n == "" {
+		return errors.New("give it a value, or leave the flag out")
 	}
-	*f = fileName(text)
 	return nil
-}
-
-// fileFlag adds -f. Cobra's errors here are only for a flag that does not exist.
-func fileFlag(cmd *cobra.Command, path *string, required bool) {
-	cmd.Flags().VarP((*fileName)(path), "file", "f", "the routes file, or - for standard input")
-	_ = cmd.MarkFlagFilename("file", "yaml", "yml", "json")
-	if required {
-		_ = cmd.MarkFlagRequired("file")
-	}
-}
-
-// load reads a routes file, and returns the named routes or else all.
-func (a *app) load(path string, names ...string) ([]route.Route, error) {
-	file, err := a.read(path, names)
-	return file.Routes, err
-}
-
-// loadAndWarn is load for a command that puts the routes to use. It prints the file's warnings.
-func (a *app) loadAndWarn(path string, names ...string) ([]route.Route, error) {
-	file, err := a.read(path, names)
-	a.warnOf(file.Warnings)
-	return file.Routes, err
-}
-
-func (a *app) warnOf(warnings route.Problems) {
-	for _, w := range warnings {
-		a.err.say(yellow, "warning: %s", w.String())
-	}
-}
-
-// read narrows a routes file and its warnings to the named routes, if any are named.
-func (a *app) read(path string, names []string) (route.Loaded, error) {
-	read := route.Load
-	if path == "-" {
-		read = func(string) (route.Loaded, error) { return route.Read("stdin", a.Stdin) }
-	}
-	file, err := read(path)
-	if err != nil {
-		return route.Loaded{}, usageError{err}
-	}
-	all := routeNames(file.Routes)
-	for _, name := range names {
-		if slices.Contains(all, name) {
-			continue
-		}
-		if hint := didYouMean(name, "", all); hint != "" {
-			return route.Loaded{}, usagef("route %.80q is not in the file; %s", name, hint)
-		}
-		return route.Loaded{}, usagef("route %.80q is not in the file, which has: %.400s", name, strings.Join(all, ", "))
-	}
-	leftOut := func(name string) bool { return len(names) > 0 && !slices.Contains(names, name) }
-	file.Routes = slices.DeleteFunc(file.Routes, func(r route.Route) bool { return leftOut(r.Name) })
-	file.Warnings = slices.DeleteFunc(file.Warnings, func(p route.Problem) bool { return leftOut(p.Route) })
-	return file, nil
-}
-
-func routeNames(routes []route.Route) []string {
-	names := make([]string, len(routes))
-	for i, r := range routes {
-		names[i] = r.Name
-	}
-	return names
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"canarysync/internal/clock"
+	"canarysync/internal/provider/paced"
 )
 
 // app is one run of the command line.
@@ -24,6 +25,10 @@ type app struct {
 	json     bool
 	// stackName is --stack.
 	stackName string
+	// region and profile are --region and --profile.
+	region, profile nonEmpty
+	// pacer is the one limit on the command's load balancer calls.
+	pacer *paced.Pacer
 	// reason is --reason.
 	reason string
 	// found is the stack, once a command has looked it up.
@@ -57,7 +62,7 @@ func newApp(env Env) *app {
 	if env.Interactive == nil {
 		env.Interactive = func() bool { return isTerminal(env.Stdin) && isTerminal(env.Stderr) }
 	}
-	a := &app{Env: env}
+	a := &app{Env: env, pacer: paced.New(env.Clock)}
 	a.out, a.err = newScreens(env)
 	return a
 }
@@ -85,6 +90,8 @@ Exit codes: 0 done; 1 failed; 2 bad usage or an invalid file; 3 not converged;
 	root.SetVersionTemplate("canarysync {{.Version}}\n")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, for scripts")
 	root.PersistentFlags().StringVar(&a.stackName, "stack", cmp.Or(a.stackVariable(), "canarysync"), "the deployed stack's `name`, also read from CANARYSYNC_STACK")
+	root.PersistentFlags().Var(&a.region, "region", "the stack's AWS `region`, instead of AWS_REGION")
+	root.PersistentFlags().Var(&a.profile, "profile", "the AWS `profile` to use, instead of AWS_PROFILE")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -94,7 +101,7 @@ Exit codes: 0 done; 1 failed; 2 bad usage or an invalid file; 3 not converged;
 		}
 	}
 	group("With a routes file alone:", a.validateCommand(), a.schemaCommand(), a.planCommand(), a.syncCommand(), a.importCommand())
-	group("With a stack:", a.applyCommand(), a.deleteCommand(), a.statusCommand(), a.historyCommand(), a.weightCommand(),
+	group("With a stack:", a.applyCommand(), a.diffCommand(), a.exportCommand(), a.deleteCommand(), a.statusCommand(), a.historyCommand(), a.weightCommand(),
 		a.rolloutCommand(), a.suspendCommand(), a.unsuspendCommand())
 	group("Setting up:", a.watchesCommand(), a.relayCommand(), a.doctorCommand())
 	root.AddCommand(a.versionCommand())

@@ -28,7 +28,7 @@ func TestBadUsageExitsTwoAndChangesNothing(t *testing.T) {
 		"status a b":                         "one argument too many",
 		"plan":                               `"file" not set`,
 		"plan -f FILE api":                   `route "api" is not in the file, which has: web`,
-		"plan -f FILE -f other.yaml":         "one file at a time",
+		"plan -f FILE -f other.yaml":         "other.yaml: cannot be read",
 		"validate -f missing.yaml":           "missing.yaml",
 		"sync -f FILE --stack canarysync":    "canarysync apply",
 		"sync -f FILE --timeout soon":        "like 90s",

@@ -34,8 +34,8 @@ func (a *app) completeRoutes(cmd *cobra.Command, args []string, prefix string) (
 	// A failure has nowhere to be shown, and leaves nothing to offer.
 	var routes []route.Route
 	if file := cmd.Flags().Lookup("file"); file != nil && file.Changed {
-		if path := file.Value.String(); path != "-" {
-			routes, _ = a.load(path)
+		if paths, ok := file.Value.(*fileNames); ok && !slices.Contains(*paths, route.Stdin) {
+			routes, _ = a.load(*paths)
 		}
 	} else if s, err := a.stack(ctx); err == nil {
 		routes, _ = s.routes(ctx)
@@ -43,6 +43,22 @@ func (a *app) completeRoutes(cmd *cobra.Command, args []string, prefix string) (
 	return slices.DeleteFunc(routeNames(routes), func(name string) bool {
 		return !strings.HasPrefix(name, prefix) || slices.Contains(args, name)
 	}), cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeOwners offers the owners of the stack's routes.
+func (a *app) completeOwners(cmd *cobra.Command, _ []string, prefix string) (owners []string, _ cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	defer cancel()
+	if s, err := a.stack(ctx); err == nil {
+		routes, _ := s.routes(ctx) // those that could be read are still worth offering
+		for _, def := range routes {
+			if def.Owner != "" && strings.HasPrefix(def.Owner, prefix) {
+				owners = append(owners, def.Owner)
+			}
+		}
+	}
+	slices.Sort(owners)
+	return slices.Compact(owners), cobra.ShellCompDirectiveNoFileComp
 }
 
 // routes returns the stack's definitions: with an error, those that could be read.

@@ -18,7 +18,7 @@ import (
 const deleteTimeout = 10 * time.Minute
 
 type deleteFlags struct {
-	file              string
+	files             fileNames
 	yes, keep, noWait bool
 	timeout           time.Duration
 }
@@ -30,6 +30,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		Long: `Remove a route from the stack, and delete the rule and groups that it created. An existing
 rule first sends all traffic to blue, whichever version that is.
 With --keep, the load balancer goes on serving as it is.
+A route that another comes after (rollout.after) cannot be deleted.
 
 At a terminal it asks first, unless --yes is given.
 
@@ -38,20 +39,20 @@ With -f it needs no stack, and shows the plan unless --yes is given.`,
   canarysync delete web --keep
   canarysync delete web -f routes.yaml --yes`,
 		RunE: a.run(func(ctx context.Context, args []string) error {
-			if flags.file != "" {
+			if len(flags.files) > 0 {
 				return a.deleteHere(ctx, args[0], flags)
 			}
 			return a.deleteInStack(ctx, args[0], flags)
 		}),
 	}
-	fileFlag(cmd, &flags.file, false)
+	fileFlag(cmd, &flags.files, false)
 	cmd.Flags().BoolVar(&flags.yes, "yes", false, "go ahead without asking")
 	cmd.Flags().BoolVar(&flags.keep, "keep", false, "leave the load balancer as it is")
 	cmd.Flags().BoolVar(&flags.noWait, "no-wait", false, "return as soon as the stack has been told")
 	a.reasonFlag(cmd)
 	timeoutFlag(cmd, &flags.timeout, deleteTimeout)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if flags.file != "" && (flags.keep || flags.noWait || cmd.Flags().Changed("stack")) {
+		if len(flags.files) > 0 && (flags.keep || flags.noWait || cmd.Flags().Changed("stack")) {
 			return usagef("-f deletes without a stack, so --keep, --no-wait and --stack do not go with it")
 		}
 		return nil
@@ -60,14 +61,16 @@ With -f it needs no stack, and shows the plan unless --yes is given.`,
 }
 
 func (a *app) deleteHere(ctx context.Context, name string, flags deleteFlags) error {
-	routes, err := a.load(flags.file, name)
+	routes, err := a.load(flags.files, name)
 	if err != nil {
 		return err
 	}
 	if !flags.yes {
-		if _, err := a.plan(ctx, routes, dryrun.Alone(plan.Remove)); err != nil {
+		plans, err := a.plan(ctx, routes, dryrun.Alone(plan.Remove))
+		if err != nil {
 			return err
 		}
+		a.emit(planJSON{Routes: plans}, func() { a.printPlans(plans, false) })
 		a.err.say(yellow, "canarysync: these are the first steps, and the groups that %s created go after them; add --yes to delete it", name)
 		return exitUsage
 	}
@@ -113,6 +116,17 @@ func (a *app) deleteInStack(ctx context.Context, name string, flags deleteFlags)
 
 // confirmDelete says what is at stake, and returns an error unless the operator agrees.
 func (a *app) confirmDelete(ctx context.Context, stack string, r control.Route, keep bool) error {
+	name := r.Intent.Route.Name
+	a.printStakes("", r, keep)
+	agreed, err := a.confirm(ctx, fmt.Sprintf("Delete route %s from stack %s?", name, stack))
+	if err == nil && !agreed {
+		return usagef("route %q is not deleted, and nothing was changed; answer y, or give --yes", name)
+	}
+	return err
+}
+
+// printStakes says what a deletion does to each of a route's load balancers.
+func (a *app) printStakes(indent string, r control.Route, keep bool) {
 	def := r.Intent.Route
 	fate := "the rule and groups that the route created are deleted"
 	switch {
@@ -122,11 +136,6 @@ func (a *app) confirmDelete(ctx context.Context, stack string, r control.Route, 
 		fate += ", and an existing rule sends all traffic to " + r.State.Rollout.Name(lb.Blue)
 	}
 	for _, b := range def.LoadBalancers {
-		a.err.say(yellow, "%s: %s", b.Label(), fate)
+		a.err.say(yellow, "%s%s: %s", indent, b.Label(), fate)
 	}
-	agreed, err := a.confirm(ctx, fmt.Sprintf("Delete route %s from stack %s?", def.Name, stack))
-	if err == nil && !agreed {
-		return usagef("route %q is not deleted, and nothing was changed; answer y, or give --yes", def.Name)
-	}
-	return err
 }

@@ -67,11 +67,24 @@ const (
 	awsTimeout  = 20 * time.Second
 )
 
+// aws returns the configuration for every AWS client. Load balancer calls that are made with it are paced.
 func (a *app) aws(ctx context.Context) (aws.Config, error) {
-	if a.AWS != nil {
-		return *a.AWS, nil
+	if a.AWS == nil {
+		cfg, err := a.loadAWS(ctx)
+		if err != nil {
+			return cfg, fmt.Errorf("reading the AWS configuration: %w; check --profile, AWS_PROFILE and the other AWS_* variables", err)
+		}
+		a.AWS = &cfg
 	}
-	cfg, err := config.LoadDefaultConfig(ctx,
+	cfg := a.pacer.Config(*a.AWS)
+	cfg.Region = cmp.Or(string(a.region), cfg.Region)
+	return cfg, nil
+}
+
+func (a *app) loadAWS(ctx context.Context) (aws.Config, error) {
+	return config.LoadDefaultConfig(ctx,
+		config.WithRegion(string(a.region)),
+		config.WithSharedConfigProfile(string(a.profile)),
 		config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(awsTimeout)),
 		config.WithRetryer(func() aws.Retryer {
@@ -79,11 +92,6 @@ func (a *app) aws(ctx context.Context) (aws.Config, error) {
 				o.MaxAttempts, o.MaxBackoff, o.RateLimiter = awsAttempts, awsBackoff, ratelimit.None
 			})
 		}))
-	if err != nil {
-		return cfg, fmt.Errorf("reading the AWS configuration: %w; check AWS_PROFILE and the other AWS_* variables", err)
-	}
-	a.AWS = &cfg
-	return cfg, nil
 }
 
 func (a *app) consul() (*consul.Client, error) {
@@ -97,12 +105,19 @@ func (a *app) http() *http.Client { return cmp.Or(a.HTTP, http.DefaultClient) }
 
 // reconciler has no Checks, so it runs no release.
 func (a *app) reconciler(ctx context.Context) (reconcile.Reconciler, error) {
+	r, err := a.reconcilerWithoutConsul(ctx)
+	if err == nil {
+		r.Consul, err = a.consul()
+	}
+	return r, err
+}
+
+func (a *app) reconcilerWithoutConsul(ctx context.Context) (reconcile.Reconciler, error) {
 	cfg, err := a.aws(ctx)
 	if err != nil {
 		return reconcile.Reconciler{}, err
 	}
-	client, err := a.consul()
-	return reconcile.Reconciler{Consul: client, Clouds: clouds.New(cfg).WithClock(a.Clock), Clock: a.Clock}, err
+	return reconcile.Reconciler{Clouds: a.pacer.Clouds(ctx, clouds.New(cfg).WithClock(a.Clock)), Clock: a.Clock}, nil
 }
 
 func (a *app) stack(ctx context.Context) (*Stack, error) {

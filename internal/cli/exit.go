@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"canarysync/internal/app/status"
@@ -99,7 +100,11 @@ func (a *app) finish(ctx context.Context, err error) exit {
 		for _, p := range problems {
 			a.err.say(plain, "%s", p)
 		}
-		err = fmt.Errorf("the file has %s; nothing was changed", words.Count(len(problems), "problem"))
+		subject := "the file has"
+		if slices.ContainsFunc(problems, func(p route.Problem) bool { return p.File != problems[0].File }) {
+			subject = "the files have"
+		}
+		err = fmt.Errorf("%s %s; nothing was changed", subject, words.Count(len(problems), "problem"))
 	}
 	a.complain(err)
 	return code

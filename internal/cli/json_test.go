@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/app/dryrun"
 	"canarysync/internal/app/status"
 	"canarysync/internal/route"
 )
@@ -47,7 +46,7 @@ func fields(t reflect.Type, path, optional string, found map[string]string) {
 // documents are by their names in testdata/released-json.txt.
 var documents = map[string]reflect.Type{
 	"error": reflect.TypeFor[errorJSON](), "validate": reflect.TypeFor[validateJSON](), "version": reflect.TypeFor[versionJSON](),
-	"plan": reflect.TypeFor[routesJSON[dryrun.Plan]](), "sync": reflect.TypeFor[routesJSON[syncResult]](),
+	"plan": reflect.TypeFor[planJSON](), "sync": reflect.TypeFor[routesJSON[syncResult]](),
 	"apply": reflect.TypeFor[routesJSON[applyResult]](), "status": reflect.TypeFor[routesJSON[status.Route]](),
 	"command": reflect.TypeFor[commandResult](), "history": reflect.TypeFor[historyJSON](), "doctor": reflect.TypeFor[doctorJSON](),
 	"delete": reflect.TypeFor[status.Result](), "delete-f": reflect.TypeFor[syncResult](), "import": reflect.TypeFor[importJSON](),

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,65 +19,105 @@ type routesJSON[T any] struct {
 	Routes []T `json:"routes"`
 }
 
+type planJSON struct {
+	Routes []dryrun.Plan `json:"routes"`
+	// Diff is there with --stack.
+	Diff *dryrun.Diff `json:"diff,omitempty"`
+}
+
 func (a *app) planCommand() *cobra.Command {
-	var file string
+	var files fileNames
+	var opts dryrun.Options
 	cmd := &cobra.Command{
 		Use: "plan -f FILE [ROUTE...]", Short: "Show what the next pass would do", ValidArgsFunction: a.completeRoutes,
 		Long: `Read Consul and the load balancers, and show the writes that the next pass would begin with
 and what the safety rules hold back. Nothing is written.
 
-Give --stack for routes that a stack runs: its stored weights then count, and what it owns is
-not refused. Pending changes exit 0; something skipped or blocked exits 3, and a refusal 1.`,
+Give --stack for routes that a stack runs: its stored weights then count, what it owns is not
+refused, and the plan begins with how its routes differ from the files, as diff shows it.
+Pending changes exit 0; something skipped or blocked exits 3, and a refusal 1.`,
 		Example: `  canarysync plan -f routes.yaml
   canarysync plan -f routes.yaml --stack canarysync web`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, names []string) error {
-		routes, err := a.loadAndWarn(file, names...)
-		if err != nil {
-			return err
-		}
-		job := dryrun.Alone(plan.Stay)
 		withStack := cmd.Flags().Changed("stack")
-		if withStack {
-			s, err := a.stack(ctx)
-			if err != nil {
-				return err
-			}
-			job = dryrun.InStack(s.Control, s.Name)
+		if opts.TakeOver && !withStack {
+			return usagef("--take-over goes with --stack")
 		}
-		plans, err := a.plan(ctx, routes, job)
+		set, err := a.readAndWarn(files, names)
 		if err != nil {
 			return err
 		}
-		code, refused := exitDone, false
-		for _, p := range plans {
-			code, refused = code.and(exitOf(p.Outcome)), refused || len(p.Refusals()) > 0
+		if withStack {
+			return a.planInStack(ctx, set, opts)
 		}
-		if refused && !withStack && a.stackVariable() != "" {
-			a.err.say(yellow, "canarysync: plan does not go by CANARYSYNC_STACK; if that stack runs these routes, plan again with `--stack %s`", a.stackVariable())
-		}
-		return code
+		return a.planAlone(ctx, set.Routes)
 	})
-	fileFlag(cmd, &file, true)
+	fileFlag(cmd, &files, true)
+	takeOverFlag(cmd, &opts)
 	return cmd
 }
 
-// plan makes and prints a dry run of each route.
+func (a *app) planAlone(ctx context.Context, routes []route.Route) error {
+	plans, err := a.plan(ctx, routes, dryrun.Alone(plan.Stay))
+	if err != nil {
+		return err
+	}
+	a.emit(planJSON{Routes: plans}, func() { a.printPlans(plans, false) })
+	if a.stackVariable() != "" && slices.ContainsFunc(plans, func(p dryrun.Plan) bool { return len(p.Refusals()) > 0 }) {
+		a.err.say(yellow, "canarysync: plan does not go by CANARYSYNC_STACK; if that stack runs these routes, plan again with `--stack %s`", a.stackVariable())
+	}
+	return exitOfPlans(plans)
+}
+
+func (a *app) planInStack(ctx context.Context, set route.Set, opts dryrun.Options) error {
+	s, err := a.stack(ctx)
+	if err != nil {
+		return err
+	}
+	opts.Author.By = "this plan"
+	review, err := dryrun.Compare(ctx, s.Control, set, opts)
+	if err != nil {
+		return err
+	}
+	plans, err := a.plan(ctx, set.Routes, review.InStack(s.Name))
+	if err != nil {
+		return err
+	}
+	review.AwaitApply(plans)
+	diff := review.Diff()
+	a.emit(planJSON{Routes: plans, Diff: &diff}, func() {
+		a.warnOfUnchecked(diff.Warnings)
+		if diff.Differs {
+			a.printLines(differenceLines(diff))
+			a.out.say(bold, "%s", diffSummary(diff))
+			a.out.say(plain, "")
+		}
+		a.printPlans(plans, diff.Differs)
+	})
+	return exitOfPlans(plans)
+}
+
+func exitOfPlans(plans []dryrun.Plan) (code exit) {
+	for _, p := range plans {
+		code = code.and(exitOf(p.Outcome))
+	}
+	return code
+}
+
+// plan makes a dry run of each route.
 func (a *app) plan(ctx context.Context, routes []route.Route, job dryrun.JobFor) ([]dryrun.Plan, error) {
 	r, err := a.reconciler(ctx)
 	if err != nil {
 		return nil, err
 	}
+	a.sayIfSlow(routes, "name only the routes that you need, or see `canarysync diff`")
 	a.err.flash("Reading Consul and the load balancers...")
-	plans, err := dryrun.Run(ctx, r, routes, job)
-	if err != nil {
-		return nil, err
-	}
-	a.emit(routesJSON[dryrun.Plan]{plans}, func() { a.printPlans(plans) })
-	return plans, nil
+	return dryrun.Run(ctx, r, routes, job)
 }
 
-func (a *app) printPlans(plans []dryrun.Plan) {
+// printPlans takes whether the stack's routes differ from the files.
+func (a *app) printPlans(plans []dryrun.Plan, differs bool) {
 	var adds, changes, removes, held int
 	note := func(indent string, notices []status.Notice) {
 		a.printNotices(indent, notices)
@@ -112,9 +153,12 @@ func (a *app) printPlans(plans []dryrun.Plan) {
 		note("  ", p.Notices)
 		a.out.say(plain, "")
 	}
-	if adds+changes+removes+held == 0 {
+	switch {
+	case adds+changes+removes+held > 0:
+		a.out.say(bold, "Plan: %d to add, %d to change, %d to remove; %d held back or skipped. Nothing was written.", adds, changes, removes, held)
+	case differs:
+		a.out.say(bold, "Plan: the stack's routes differ as shown above, and no load balancer needs a write now. Nothing was written.")
+	default:
 		a.out.say(green, "No changes: the load balancers are as the file wants them.")
-		return
 	}
-	a.out.say(bold, "Plan: %d to add, %d to change, %d to remove; %d held back or skipped. Nothing was written.", adds, changes, removes, held)
 }

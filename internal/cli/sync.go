@@ -30,7 +30,7 @@ type syncWrite struct {
 }
 
 func (a *app) syncCommand() *cobra.Command {
-	var file string
+	var files fileNames
 	var limit time.Duration
 	cmd := &cobra.Command{
 		Use: "sync -f FILE [ROUTE...]", Short: "Bring the load balancers in line, from this machine", ValidArgsFunction: a.completeRoutes,
@@ -43,11 +43,12 @@ runs out. It needs no stack, runs no release, and refuses whatever a stack owns.
 		if cmd.Flags().Changed("stack") {
 			return usagef("sync works without a stack; to hand routes to one, use `canarysync apply`")
 		}
-		routes, err := a.loadAndWarn(file, names...)
+		set, err := a.readAndWarn(files, names)
 		if err != nil {
 			return err
 		}
-		results, err := a.sync(ctx, routes, plan.Stay, limit)
+		a.sayIfSlow(set.Routes, "name only the routes that you need, or hand them to a stack")
+		results, err := a.sync(ctx, set.Routes, plan.Stay, limit)
 		if err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ runs out. It needs no stack, runs no release, and refuses whatever a stack owns.
 		})
 		return code
 	})
-	fileFlag(cmd, &file, true)
+	fileFlag(cmd, &files, true)
 	timeoutFlag(cmd, &limit, defaultTimeout)
 	return cmd
 }

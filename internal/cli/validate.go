@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -16,24 +17,30 @@ type validateJSON struct {
 }
 
 func (a *app) validateCommand() *cobra.Command {
-	var file string
+	var files fileNames
 	cmd := &cobra.Command{
-		Use: "validate -f FILE", Short: "Check a routes file, offline", Args: takes(),
-		Long: "Check a routes file, and report every problem with its line. It calls neither Consul nor AWS.",
+		Use: "validate -f FILE", Short: "Check routes files, offline", Args: takes(),
+		Long: "Check routes files, each by itself and all together, and report every problem with its line.\nIt calls neither Consul nor AWS.",
 		Example: `  canarysync validate -f routes.yaml
+  canarysync validate -f routes/
   canarysync validate -f - --json < routes.yaml`,
 		RunE: a.run(func(context.Context, []string) error {
-			loaded, err := a.read(file, nil)
+			set, err := a.read(files, nil)
 			if err != nil {
 				return err
 			}
-			a.emit(validateJSON{Valid: true, Routes: routeNames(loaded.Routes), Warnings: loaded.Warnings}, func() {
-				a.warnOf(loaded.Warnings)
-				a.out.say(green, "The file is valid: %s.", words.Count(len(loaded.Routes), "route"))
+			set.Warnings = append(set.Warnings, set.AbsentLeaders()...)
+			a.emit(validateJSON{Valid: true, Routes: routeNames(set.Routes), Warnings: set.Warnings}, func() {
+				a.warnOf(set.Warnings)
+				subject := "The file is"
+				if len(set.Files) > 1 {
+					subject = fmt.Sprintf("The %d files are", len(set.Files))
+				}
+				a.out.say(green, "%s valid: %s.", subject, words.Count(len(set.Routes), "route"))
 			})
 			return nil
 		}),
 	}
-	fileFlag(cmd, &file, true)
+	fileFlag(cmd, &files, true)
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,10 +17,13 @@ import (
 const tokenVariable = "CANARYSYNC_WEBHOOK_TOKEN"
 
 // webhookFlags are what watches and relay can be given in place of asking the stack.
-type webhookFlags struct{ file, url string }
+type webhookFlags struct {
+	files fileNames
+	url   string
+}
 
 func (f *webhookFlags) add(cmd *cobra.Command) {
-	fileFlag(cmd, &f.file, false)
+	fileFlag(cmd, &f.files, false)
 	cmd.Flags().StringVar(&f.url, "url", "", "the webhook's `URL`, instead of the stack's WebhookUrl output")
 }
 
@@ -39,14 +43,14 @@ func (a *app) webhook(ctx context.Context, flags webhookFlags, token string) (we
 	if token = strings.TrimSpace(token); token != "" {
 		w.secret = func(context.Context, bool) (string, error) { return token, nil }
 	}
-	if flags.file != "" {
-		routes, err := a.load(flags.file)
+	if len(flags.files) > 0 {
+		routes, err := a.load(flags.files)
 		if err != nil {
 			return w, err
 		}
 		w.routes = func(context.Context) ([]route.Route, error) { return routes, nil }
-		if flags.file != "-" {
-			w.routes = func(context.Context) ([]route.Route, error) { return a.load(flags.file) }
+		if !slices.Contains(flags.files, route.Stdin) {
+			w.routes = func(context.Context) ([]route.Route, error) { return a.load(flags.files) }
 		}
 	}
 	if w.url != "" && w.secret != nil && w.routes != nil {

@@ -11,8 +11,6 @@ import (
 
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
-	"canarysync/internal/core/catalog"
-	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
@@ -23,68 +21,119 @@ type Applied struct {
 	Route
 	// Created and Changed are both false when the stack already had this definition.
 	Created, Changed bool
+	// Revived is true for a route that was being deleted, and now stays.
+	Revived bool
+	// Differences are those from the stored definition, or from none.
+	Differences []route.Difference
 	// Cleared is true when a changed green_weight has replaced the stored weight.
 	Cleared bool
 	// Dropped names the load balancers that the route no longer has. They stay as they are.
 	Dropped []string
 }
 
+// Unchanged reports whether there is nothing to store.
+func (a Applied) Unchanged() bool { return !a.Created && !a.Changed }
+
 // Author is who asks for a change, and why.
 type Author struct{ By, Reason string }
 
-// Preview returns what Apply would store, or its refusal, and writes nothing.
-func (c *Control) Preview(ctx context.Context, def route.Route, author Author) (Applied, error) {
-	now := c.Clock.Now()
-	r, err := c.Route(ctx, def.Name)
-	if errors.Is(err, ErrUnknownRoute) {
-		intent := record.Intent{Born: now, Route: def}
-		return Applied{Route: Route{Intent: intent, State: record.State{}.For(intent)}, Created: true}, nil
-	}
-	if err != nil {
-		return Applied{}, err
-	}
-	return r.redefine(def, author.By, now)
+// Change is a definition to store.
+type Change struct {
+	Route  route.Route
+	Author Author
+	// TakeOver lets it replace another owner's route.
+	TakeOver bool
 }
 
-// Apply stores a route's definition and wakes it for a full pass.
+// busy is a Refusal's cause where what the route is doing is in the way, and not what was asked.
+type busy struct{ error }
+
+// IsBusy reports whether a refusal ends with the route's release, abort or suspension.
+func IsBusy(err error) bool {
+	_, is := errors.AsType[busy](err)
+	return is
+}
+
+// Apply stores a definition, unless the route has another owner. See Store.
 func (c *Control) Apply(ctx context.Context, def route.Route, author Author) (Applied, error) {
+	return c.Store(ctx, Change{Route: def, Author: author})
+}
+
+// Store stores a route's definition and wakes it for a full pass. If the stack has it already, it does neither.
+func (c *Control) Store(ctx context.Context, change Change) (Applied, error) {
+	def := change.Route
 	applied, err := retryConflicts(ctx, func() (Applied, error) {
-		applied, err := c.Preview(ctx, def, author)
+		stored, err := c.Route(ctx, def.Name)
+		if err != nil && !errors.Is(err, ErrUnknownRoute) {
+			return Applied{}, err
+		}
+		applied, err := change.Preview(stored, c.Clock.Now())
 		if err != nil {
 			return applied, err
 		}
-		if err := c.enrol(ctx, def); err != nil {
+		if err := c.enrol(ctx, def); err != nil || applied.Unchanged() {
 			return applied, err
 		}
-		// It is written even when unchanged, so that a caller can wait for a pass that came after.
 		return applied, c.save(ctx, &applied.Intent)
 	})
-	if err != nil {
+	if err != nil || applied.Unchanged() {
 		return applied, err
 	}
 	return applied, errors.Join(c.enrol(ctx, def), c.Wake(ctx, message.Work{Route: def.Name, Sweep: true, Cause: "apply"}))
 }
 
-func (r Route) redefine(def route.Route, by string, now time.Time) (Applied, error) {
-	old, state := r.Intent.Route, r.Rollout(now)
-	a := Applied{Route: r, Changed: !same(old, def) || r.Intent.Leave != plan.Stay}
+// Preview returns what Store would make of a stored route, which is the zero value for a new one. With a
+// Refusal, it still says what differs.
+func (ch Change) Preview(stored Route, now time.Time) (Applied, error) {
+	def, old := ch.Route, stored.Intent.Route
+	if stored.Intent.Rev == 0 {
+		intent := record.Intent{Born: now, Route: def}
+		a := Applied{Route: Route{Intent: intent, State: record.State{}.For(intent)}, Created: true, Differences: route.Differences(route.Route{}, def)}
+		a.note(ch.Author)
+		return a, nil
+	}
+	a := Applied{Route: stored, Revived: stored.Intent.Leave != plan.Stay}
+	if a.Changed = a.Revived || old.Owner != def.Owner || !same(old, def); !a.Changed {
+		return a, nil
+	}
+	a.Differences = route.Differences(old, def)
+	if old.Owner != "" && old.Owner != def.Owner && !ch.TakeOver {
+		return a, Refusal{def.Name, fmt.Errorf("it belongs to owner %s, and this file has %s; give the route another name, or if it is meant to change hands, add --take-over", old.Owner, OwnerWords(def.Owner))}
+	}
+	// The caller's copy stays as it was.
+	a.Intent.Commands, a.Intent.Applies = slices.Clone(a.Intent.Commands), slices.Clone(a.Intent.Applies)
+	err := a.redefine(def, ch.Author, now)
+	return a, err
+}
+
+// OwnerWords names an owner, or the lack of one, in a sentence.
+func OwnerWords(owner string) string {
+	if owner == "" {
+		return "no owner"
+	}
+	return "owner " + owner
+}
+
+func (a *Applied) redefine(def route.Route, author Author, now time.Time) (err error) {
+	old, state := a.Intent.Route, a.Rollout(now)
 	if state.Release.Active() && (def.Rollout == nil || old.Group() != def.Group() || !same(old.Consul, def.Consul) || !same(old.LoadBalancers, def.LoadBalancers)) {
-		return a, Refusal{def.Name, fmt.Errorf("its consul keys, load balancers, group and having a rollout cannot change while %s runs; wait for it, or `canarysync rollout abort %s`", state.Release.Name(), def.Name)}
+		return Refusal{def.Name, busy{fmt.Errorf("its consul keys, load balancers, group and having a rollout cannot change while %s runs; wait for it, or `canarysync rollout abort %s`", state.Release.Name(), def.Name)}}
 	}
 	reweighted := def.Rollout == nil && route.Or(old.GreenWeight, 0) != route.Or(def.GreenWeight, 0)
 	if !reweighted && state.Stored != nil && state.Stored.Percent%100 != 0 && def.HasBlue() && !def.Weighted() {
-		return a, Refusal{def.Name, fmt.Errorf("its stored weight is %d, which a load balancer without weights cannot take; set it to 0 or 100 first", state.Stored.Percent)}
+		return Refusal{def.Name, fmt.Errorf("its stored weight is %d, which a load balancer without weights cannot take; set it to 0 or 100 first", state.Stored.Percent)}
 	}
 	a.Intent.Route, a.Intent.Leave, a.Intent.LeaveBy, a.Intent.LeaveReason = def, plan.Stay, "", ""
+	a.note(author)
 	if reweighted {
 		a.Cleared = state.Stored != nil
-		if _, err := a.admit("", rollout.Command{Action: rollout.Clear, By: fmt.Sprintf("%s, applying green_weight %d", by, route.Or(def.GreenWeight, 0))}, now); err != nil {
-			return a, err
+		by := fmt.Sprintf("%s, applying green_weight %d", author.By, route.Or(def.GreenWeight, 0))
+		if _, err := a.admit("", rollout.Command{Action: rollout.Clear, By: by, Reason: author.Reason}, now); err != nil {
+			return err
 		}
 	}
-	var err error
 	a.Dropped, err = dropped(old, def, state.Abort)
-	return a, err
+	return err
 }
 
 // dropped names the load balancers that a new definition lacks. None may go before an abort has landed on it (rule 10).
@@ -94,8 +143,8 @@ func dropped(old, def route.Route, abort *rollout.Rollback) (labels []string, er
 			continue
 		}
 		if abort.UnderWay() && !slices.Contains(abort.LandedOn, b.Key()) {
-			return nil, Refusal{def.Name, fmt.Errorf("%s cannot be dropped until the abort of %s has landed on it; apply again in a moment, or if it cannot be reached, first run `canarysync weight %s %d`",
-				b.Label(), abort.Name(), def.Name, abort.From.Share(0))}
+			return nil, Refusal{def.Name, busy{fmt.Errorf("%s cannot be dropped until the abort of %s has landed on it; apply again in a moment, or if it cannot be reached, first run `canarysync weight %s %d`",
+				b.Label(), abort.Name(), def.Name, abort.From.Share(0))}}
 		}
 		labels = append(labels, b.Label())
 	}
@@ -107,41 +156,4 @@ func same[T any](a, b T) bool {
 	x, errX := json.Marshal(a)
 	y, errY := json.Marshal(b)
 	return errX == nil && errY == nil && bytes.Equal(x, y)
-}
-
-// Delete marks a route for deletion and wakes it. Its records go once a pass has finished the job.
-// With keep, its load balancers stay as they are.
-func (c *Control) Delete(ctx context.Context, name string, keep bool, author Author) error {
-	_, err := retryConflicts(ctx, func() (Route, error) {
-		r, err := c.Route(ctx, name)
-		if err != nil {
-			return r, err
-		}
-		switch state := r.Rollout(c.Clock.Now()); {
-		case state.Suspended && !keep:
-			return r, Refusal{name, fmt.Errorf("it is suspended; `canarysync unsuspend %s` first, or delete it with --keep", name)}
-		case state.Release.Active():
-			return r, Refusal{name, fmt.Errorf("%s is running; wait for it, or `canarysync rollout abort %s`", state.Release.Name(), name)}
-		case !keep && r.Intent.Leave != plan.Remove && leavesUnprovenBlue(r.Intent.Route, state):
-			return r, Refusal{name, fmt.Errorf("its existing rule would send all traffic to %s, whose role is %s; delete it with --keep, or if you mean that, first run `canarysync weight %s 0`",
-				state.Name(lb.Blue), state.Role(lb.Blue), name)}
-		}
-		// The state goes first, and with it the count of the commands that were carried out.
-		r.dropConsumed()
-		r.Intent.Leave, r.Intent.LeaveBy, r.Intent.LeaveReason = plan.Remove, author.By, author.Reason
-		if keep {
-			r.Intent.Leave = plan.Keep
-		}
-		return r, c.save(ctx, &r.Intent)
-	})
-	if err != nil {
-		return err
-	}
-	return c.Wake(ctx, message.Work{Route: name, Sweep: true, Cause: "delete"})
-}
-
-// leavesUnprovenBlue reports whether a deletion would hand a rule that stays to something aborted or untried.
-func leavesUnprovenBlue(def route.Route, state rollout.State) bool {
-	unproven := state.Role(lb.Blue) == rollout.Aborted || state.Role(lb.Blue) == rollout.Candidate
-	return unproven && state.Wanted(def, catalog.Weight{}).Percent > 0 && slices.ContainsFunc(def.LoadBalancers, route.LoadBalancer.WeightsExistingRule)
 }

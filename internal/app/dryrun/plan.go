@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"canarysync/internal/app/control"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/record"
 	"canarysync/internal/app/status"
@@ -48,11 +47,17 @@ func Alone(leave plan.Leave) JobFor {
 	}
 }
 
-// InStack plans a route as a stack would run it once it is applied.
-func InStack(c *control.Control, stack string) JobFor {
-	return func(ctx context.Context, def route.Route) (reconcile.Job, error) {
-		applied, err := c.Preview(ctx, def, control.Author{By: "this plan"})
-		return reconcile.Job{Intent: applied.Intent, State: applied.State, Stack: stack}, err
+// InStack plans the review's routes as a stack would run them once they are applied.
+func (r Review) InStack(stack string) JobFor {
+	jobs, refusals := map[string]reconcile.Job{}, map[string]error{}
+	for _, one := range r.Routes {
+		jobs[one.Definition.Name] = reconcile.Job{Intent: one.Intent, State: one.State, Stack: stack}
+	}
+	for _, refusal := range slices.Backward(r.Refusals) {
+		refusals[refusal.Route] = refusal
+	}
+	return func(_ context.Context, def route.Route) (reconcile.Job, error) {
+		return jobs[def.Name], refusals[def.Name]
 	}
 }
 
@@ -75,6 +80,15 @@ func Run(ctx context.Context, r reconcile.Reconciler, routes []route.Route, jobF
 		})
 	}
 	return plans, group.Wait()
+}
+
+// AwaitApply marks as pending the plans that have nothing to write, but whose definition is not stored yet.
+func (r Review) AwaitApply(plans []Plan) {
+	for i, one := range r.Routes {
+		if !one.Unchanged() && plans[i].Outcome == status.Converged {
+			plans[i].Outcome = status.Pending
+		}
+	}
 }
 
 func refused(name string, why error) Plan {

@@ -5,38 +5,46 @@ import (
 	"errors"
 	"fmt"
 
-	"canarysync/internal/app/control"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/route"
 )
 
-// Findings are what Precheck makes of some routes.
-type Findings struct {
-	Refusals []error
-	// Warnings name the load balancers that could not be read. The stack may have rights that the caller lacks.
-	Warnings []string
+// ToCheck returns the routes that are about to be stored with a change that a load balancer could refuse.
+func (r Review) ToCheck() (routes []route.Route) {
+	for _, one := range r.Routes {
+		if one.Stores() && (one.Created || one.Revived || len(route.Differences(asBalancersSee(one.Before), asBalancersSee(one.Definition))) > 0) {
+			routes = append(routes, one.Definition)
+		}
+	}
+	return routes
 }
 
-// Precheck returns what a plan would refuse in routes that are about to be stored. It never reads Consul.
-func Precheck(ctx context.Context, r reconcile.Reconciler, routes []route.Route, jobFor JobFor) (Findings, error) {
-	r.Consul = unreadConsul{}
-	plans, err := Run(ctx, r, routes, jobFor)
+// asBalancersSee leaves out the keys on which no refusal by a load balancer rests.
+func asBalancersSee(def route.Route) route.Route {
+	def.Owner, def.Rollout, def.Notify, def.Safety = "", nil, nil, route.Safety{}
+	return def
+}
+
+// Precheck adds what a plan would refuse in the routes of ToCheck. It never reads Consul. A load balancer that
+// cannot be read is a warning, since the stack may have rights that the caller lacks.
+func (r *Review) Precheck(ctx context.Context, reconciler reconcile.Reconciler, stack string) error {
+	reconciler.Consul = unreadConsul{}
+	plans, err := Run(ctx, reconciler, r.ToCheck(), r.InStack(stack))
 	if err != nil {
-		return Findings{}, err
+		return err
 	}
-	var found Findings
 	for _, p := range plans {
 		for _, why := range p.Refusals() {
-			found.Refusals = append(found.Refusals, control.Refusal{Route: p.Route, Err: errors.New(why)})
+			r.refuse(r.set.Problem(p.Route, "load_balancers", why))
 		}
 		for _, b := range p.Balancers {
 			if cause := b.readFailure(); cause != "" {
-				found.Warnings = append(found.Warnings, fmt.Sprintf("%s: %s is not checked, and `canarysync status %[1]s` will show whether the stack can use it: %[3]s", p.Route, b.Name, cause))
+				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s is not checked, and `canarysync status %[1]s` will show whether the stack can use it: %[3]s", p.Route, b.Name, cause))
 			}
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // unreadConsul leaves every answer unknown. No refusal rests on Consul, which an operator may be
