@@ -26,25 +26,42 @@ func asBalancersSee(def route.Route) route.Route {
 	return def
 }
 
-// Precheck adds what a plan would refuse in the routes of ToCheck. It never reads Consul. A load balancer that
-// cannot be read is a warning, since the stack may have rights that the caller lacks.
+// Precheck adds what a plan would refuse in the routes of ToCheck.
 func (r *Review) Precheck(ctx context.Context, reconciler reconcile.Reconciler, stack string) error {
-	reconciler.Consul = unreadConsul{}
-	plans, err := Run(ctx, reconciler, r.ToCheck(), r.InStack(stack))
-	if err != nil {
-		return err
+	found, err := Precheck(ctx, reconciler, r.ToCheck(), r.InStack(stack))
+	for _, refusal := range found.Refusals {
+		r.refuse(r.set.Problem(refusal.Route, "load_balancers", refusal.Message))
 	}
+	r.Warnings = append(r.Warnings, found.Warnings...)
+	return err
+}
+
+// Findings are what Precheck makes of some routes.
+type Findings struct {
+	Refusals []Refusal
+	// Warnings name the load balancers that could not be read. The stack may have rights that the caller lacks.
+	Warnings []string
+}
+
+// Precheck returns what a plan would refuse in routes that are about to be stored. It never reads Consul.
+func Precheck(ctx context.Context, r reconcile.Reconciler, routes []route.Route, jobFor JobFor) (Findings, error) {
+	r.Consul = unreadConsul{}
+	plans, err := Run(ctx, r, routes, jobFor)
+	if err != nil {
+		return Findings{}, err
+	}
+	var found Findings
 	for _, p := range plans {
 		for _, why := range p.Refusals() {
-			r.refuse(r.set.Problem(p.Route, "load_balancers", why))
+			found.Refusals = append(found.Refusals, Refusal{Route: p.Route, Message: why})
 		}
 		for _, b := range p.Balancers {
 			if cause := b.readFailure(); cause != "" {
-				r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s is not checked, and `canarysync status %[1]s` will show whether the stack can use it: %[3]s", p.Route, b.Name, cause))
+				found.Warnings = append(found.Warnings, fmt.Sprintf("%s: %s is not checked, and `canarysync status %[1]s` will show whether the stack can use it: %[3]s", p.Route, b.Name, cause))
 			}
 		}
 	}
-	return nil
+	return found, nil
 }
 
 // unreadConsul leaves every answer unknown. No refusal rests on Consul, which an operator may be
