@@ -67,7 +67,7 @@ func (a *app) warnOfUnchecked(warnings []string) {
 
 const (
 	// callsPerRead is about what it takes to read one of a route's AWS load balancers with nothing remembered.
-	callsPerRead = 6
+	callsPerRead = 7
 	// slow is the wait that is announced.
 	slow = 30 * time.Second
 )

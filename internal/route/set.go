@@ -14,6 +14,8 @@ type Set struct {
 	Routes   []Route
 	Files    []Source
 	Warnings Problems
+	// Narrowed is true for a set that Only has made.
+	Narrowed bool
 	// origins has every route of the files by name, also those that Only has left out.
 	origins map[string]origin
 }
@@ -123,13 +125,11 @@ func (s Set) Has(name string) bool {
 
 // Only narrows the routes and the warnings to those that keep takes.
 func (s Set) Only(keep func(name string) bool) Set {
+	s.Narrowed = true
 	s.Routes = slices.DeleteFunc(slices.Clone(s.Routes), func(r Route) bool { return !keep(r.Name) })
 	s.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(p Problem) bool { return !keep(p.Route) })
 	return s
 }
-
-// Whole reports whether the set still has every route of its files.
-func (s Set) Whole() bool { return len(s.Routes) == len(s.origins) }
 
 // Problem places a message at a key of a route, or with no key at its first line. A route that the files lack has no place.
 func (s Set) Problem(name, key, message string) Problem {

@@ -3,7 +3,9 @@ package dryrun
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -53,8 +55,8 @@ func (r Review) InStack(stack string) JobFor {
 	for _, one := range r.Routes {
 		jobs[one.Definition.Name] = reconcile.Job{Intent: one.Intent, State: one.State, Stack: stack}
 	}
-	for _, refusal := range slices.Backward(r.Refusals) {
-		refusals[refusal.Route] = refusal
+	for _, refusal := range r.Refusals {
+		refusals[refusal.Route] = errors.Join(refusals[refusal.Route], refusal)
 	}
 	return func(_ context.Context, def route.Route) (reconcile.Job, error) {
 		return jobs[def.Name], refusals[def.Name]
@@ -91,8 +93,13 @@ func (r Review) AwaitApply(plans []Plan) {
 	}
 }
 
+// refused has a notice for each line of the error.
 func refused(name string, why error) Plan {
-	return Plan{Route: name, Outcome: status.Failed, Balancers: []Balancer{}, Notices: []status.Notice{{Level: notice.Refused, Code: notice.Unusable, Message: why.Error()}}}
+	p := Plan{Route: name, Outcome: status.Failed, Balancers: []Balancer{}}
+	for line := range strings.SplitSeq(why.Error(), "\n") {
+		p.Notices = append(p.Notices, status.Notice{Level: notice.Refused, Code: notice.Unusable, Message: line})
+	}
+	return p
 }
 
 func planOf(intent record.Intent, result reconcile.Result) Plan {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"canarysync/internal/app/control"
@@ -172,7 +173,7 @@ func (r *Review) refuse(p route.Problem) {
 
 // findLacking returns the routes of the files' owners that the files lack, and counts those of other owners.
 func (r *Review) findLacking() (lacking []route.Route) {
-	if !r.set.Whole() {
+	if r.set.Narrowed {
 		return nil
 	}
 	owners := map[string]bool{}
@@ -249,7 +250,8 @@ func (r *Review) skipDependants() {
 		}
 		blocked := map[string]string{}
 		for _, p := range r.conflicts(r.set.Only(func(name string) bool { return stores[name] })) {
-			blocked[p.Route] = "it depends on a route that is skipped: " + p.Message
+			cause, _, _ := strings.Cut(p.Message, "; ") // the remedy is to wait, and not what follows
+			blocked[p.Route] = "it depends on a route that is skipped: " + cause
 		}
 		for i, one := range r.Routes {
 			r.Routes[i].Skipped = cmp.Or(one.Skipped, blocked[one.Definition.Name])
