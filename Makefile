@@ -10,6 +10,7 @@ CLOUD_LIST = $(strip $(subst $(comma), ,$(CLOUDS)))
 UNKNOWN_CLOUD = $(firstword $(filter-out aws gcp azure,$(CLOUD_LIST)))
 SMOKE_TESTS = $(strip $(if $(CANARYSYNC_LIVE_GCP_PROJECT),./internal/provider/gcp) $(if $(CANARYSYNC_LIVE_AZURE_LOAD_BALANCER_ID),./internal/provider/azure))
 GOLANGCI_LINT = $(firstword $(wildcard .tools/bin/golangci-lint .tools/conda/bin/golangci-lint) golangci-lint)
+ACTIONLINT = $(firstword $(wildcard .tools/bin/actionlint .tools/conda/bin/actionlint) actionlint)
 
 .PHONY: help demo sandbox tools test lint soak mutants bench live build install dist
 .PHONY: build-WebhookFunction build-ScheduleFunction build-CommandFunction build-ReconcileFunction
@@ -32,10 +33,11 @@ test: ## Run every test, and say which programs are missing
 	@scripts/install-tools.sh consul nomad moto sam rie prometheus alertmanager || echo "Tests that need these are skipped."
 	go test -timeout 45m $(TESTFLAGS) ./...
 
-lint: ## Run go vet and golangci-lint
-	@scripts/install-tools.sh golangci-lint
+lint: ## Run go vet, golangci-lint and actionlint
+	@scripts/install-tools.sh golangci-lint actionlint
 	go vet -tags $(CLI_TAGS),live,mutants ./...
 	$(GOLANGCI_LINT) run ./...
+	$(ACTIONLINT) deploy/github/*.yaml
 
 soak: ## Run the fault simulation on 20,000 seeds, from a random one that it prints
 	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-20000} go test ./test/soak -run 'TestSoak$$' -count 1 -timeout 6h -v

@@ -9,6 +9,7 @@ export PATH=$tools/bin:$tools/conda/bin:$tools/debian/usr/bin:$PATH
 rie=github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d
 alertmanager=github.com/prometheus/alertmanager/cmd/alertmanager@v0.28.1
 linter=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+actionlint=github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 
 # A version manager can leave a launcher on PATH that fails, so each program is run.
 have() {
@@ -21,6 +22,7 @@ have() {
     prometheus) prometheus --version ;;
     alertmanager) alertmanager --version || prometheus-alertmanager --version ;;
     golangci-lint) golangci-lint formatters --help ;; # Version 1 lacks it, and some builds report no version.
+    actionlint) actionlint -version ;;
     *) false ;;
   esac >/dev/null 2>&1
 }
@@ -34,6 +36,7 @@ advice() {
     rie) echo "go install $rie (it runs on Linux)" ;;
     prometheus | alertmanager) echo "install it from the Prometheus project or your package manager" ;;
     golangci-lint) echo "go install $linter" ;;
+    actionlint) echo "go install $actionlint" ;;
     *) echo "not a tool that this script knows" ;;
   esac
 }
@@ -70,10 +73,11 @@ get() {
     prometheus) from_debian prometheus ;;
     alertmanager) from_go "$alertmanager" ;; # Debian's build reads its templates from /usr/share.
     golangci-lint) from_conda 'golangci-lint=2.12' || from_go "$linter" ;;
+    actionlint) from_conda 'actionlint=1.7' || from_go "$actionlint" ;;
   esac
 }
 
-[ $# -gt 0 ] || set -- consul nomad moto sam rie prometheus alertmanager golangci-lint
+[ $# -gt 0 ] || set -- consul nomad moto sam rie prometheus alertmanager golangci-lint actionlint
 missing=()
 for tool in "$@"; do
   have "$tool" && continue
