@@ -216,18 +216,28 @@ func (a *app) awaitApplied(ctx context.Context, s *Stack, results []applyResult,
 			a.err.say(yellow, "warning: %s: no pass could be asked for, so the schedule's is awaited: %v", r.Route, err)
 		}
 	}
+	conclude := func(i int, r status.Result) {
+		if results[i].Result = r; !a.json {
+			a.printResult(r)
+		}
+	}
+	deleted := false
 	for i, r := range results {
-		switch {
-		case r.Outcome != status.Accepted:
+		if r.Change == dryrun.Pruned {
+			conclude(i, waiters[i].AwaitGone(ctx))
+			deleted = deleted || results[i].Outcome == status.Deleted
+		}
+	}
+	for i, r := range results {
+		if r.Outcome != status.Accepted {
 			continue
-		case r.Change == dryrun.Pruned:
-			results[i].Result = waiters[i].AwaitGone(ctx)
-		default:
-			results[i].Result = waiters[i].Await(ctx, status.When(status.Settled))
 		}
-		if !a.json {
-			a.printResult(results[i].Result)
+		result := waiters[i].Await(ctx, status.When(status.Settled))
+		// A pruned route's rule may have been what was in the way.
+		if result.Outcome == status.NotConverged && deleted && waiters[i].Refresh(ctx, r.stored) == nil {
+			result = waiters[i].Await(ctx, status.When(status.Settled))
 		}
+		conclude(i, result)
 	}
 }
 

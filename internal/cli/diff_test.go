@@ -131,5 +131,5 @@ func TestTheExampleWorkflowsCommandsWork(t *testing.T) {
 		}
 	}
 	assert.Regexp(t, `(?s)route old .* it would be deleted.*\+ route web`, printed["diff"])
-	assert.Regexp(t, `(?s)web: converged.*old: deleted`, printed["apply"])
+	assert.Regexp(t, `(?s)old: deleted.*web: converged`, printed["apply"])
 }

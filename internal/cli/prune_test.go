@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,4 +119,32 @@ func TestABusyRouteIsNotPrunedAndNeitherIsItsLeader(t *testing.T) {
 
 	w = busyWorld(t)
 	assert.Contains(t, w.run(3, "apply", "-f", w.owned("shop"), "--prune", "--yes", "--skip-busy").out, "web: skipped: it cannot be pruned: release 1")
+}
+
+func TestARenameTakesTwoAppliesAndDropsNoRequest(t *testing.T) {
+	w := newWorld(t)
+	w.Start("v1", 2)
+	old, renamed := w.listing("web", 1, ""), strings.Replace(w.listing("web", 2, ""), "name: web", "name: shop", 1)
+	w.run(0, "apply", "-f", w.owned("shop", old), "--wait")
+	w.Run(time.Minute) // a new rule takes a while to reach the load balancer's nodes
+	w.Rate = 10
+	prune := []string{"apply", "-f", w.owned("shop", renamed), "--prune", "--yes", "--wait"}
+	assert.Contains(t, w.run(1, prune...).err, `route "shop": it would take the requests of route web`)
+
+	w.run(3, "apply", "-f", w.owned("shop", old, renamed), "--wait")
+	w.Run(time.Minute)
+	w.run(0, prune...)
+	traffic := w.Take()
+	assert.Greater(t, traffic.Sent, 1000)
+	assert.Zero(t, traffic.Failed)
+}
+
+func TestANewPathOfAHostMayComeAsAnotherIsPruned(t *testing.T) {
+	w := newWorld(t)
+	at := func(name string, priority int) string {
+		return w.edit(w.owned("shop", w.listing(name, priority, "")), name+".example.com]", "shop.example.com], paths: [/"+name+"]")
+	}
+	w.run(0, "apply", "-f", at("old", 1))
+	w.run(0, "apply", "-f", at("new", 2), "--prune", "--yes")
+	assert.Equal(t, map[string]string{"new": "shop"}, w.staying())
 }

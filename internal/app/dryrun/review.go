@@ -135,6 +135,7 @@ func review(set route.Set, stored []control.Route, opts Options, now time.Time) 
 	if opts.SkipBusy {
 		r.skipDependants()
 	}
+	r.refuseSuccessors()
 	return r
 }
 
