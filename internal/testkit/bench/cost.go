@@ -16,7 +16,7 @@ import (
 	"canarysync/internal/clock"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/testkit/elbsim"
-	"canarysync/internal/testkit/lambdasim"
+	"canarysync/internal/testkit/lambdarig"
 	"canarysync/internal/testkit/tools"
 )
 
@@ -103,8 +103,8 @@ func countHour(t *testing.T, routes int, counted time.Duration, m *meter) usage 
 // countRelease returns what a release uses beyond an idle half hour of the same route.
 func countRelease(t *testing.T) usage {
 	const stretch, requestsPerSecond = 30 * time.Minute, 40
-	m, r := newMeter(), lambdasim.NewRig(elbsim.Options{})
-	stack := lambdasim.Start(t, r, lambdasim.Options{Log: m, AWS: meteredCloudWatch{r.Regions.Transport(), m}})
+	m, r := newMeter(), lambdarig.NewRig(elbsim.Options{})
+	stack := lambdarig.Start(t, r, lambdarig.Options{Log: m, AWS: meteredCloudWatch{r.Regions.Transport(), m}})
 	blue, _ := r.AddBlue(targetsPerRoute / 2)
 	r.Start("v2", targetsPerRoute/2)
 	require.NoError(t, r.Apply(r.Routes(releaseKeys, "blue_target_group_arn: "+blue)))

@@ -24,7 +24,7 @@ import (
 	"canarysync/internal/route"
 	"canarysync/internal/testkit/consulsim"
 	"canarysync/internal/testkit/elbsim"
-	"canarysync/internal/testkit/lambdasim"
+	"canarysync/internal/testkit/lambdarig"
 	"canarysync/internal/testkit/rig"
 )
 
@@ -60,7 +60,7 @@ type layout struct {
 
 // deployed is a stack of many routes in virtual time, with its functions running side by side.
 type deployed struct {
-	*lambdasim.Stack
+	*lambdarig.Stack
 	t   *testing.T
 	rig *rig.Rig
 
@@ -76,7 +76,7 @@ type deployed struct {
 // deploy returns a converged fleet that has run for two minutes under AWS's rate limits.
 func deploy(t *testing.T, l layout) *deployed {
 	// AWS raises the quota of 3,000 groups on request.
-	r := lambdasim.NewRig(elbsim.Options{Quotas: elbsim.Quotas{Groups: 5000}})
+	r := lambdarig.NewRig(elbsim.Options{Quotas: elbsim.Quotas{Groups: 5000}})
 	d := &deployed{t: t, rig: r, services: services{r.Consul, map[string]*consulsim.Consul{}}, awaited: map[string][]func(){}}
 	var all []*member
 	var listener string
@@ -104,7 +104,7 @@ func deploy(t *testing.T, l layout) *deployed {
 
 	r.AWS.Throttle(true)
 	r.AWS.AfterWrite(d.written)
-	d.Stack = lambdasim.Start(t, r, lambdasim.Options{Consul: d.services, Log: l.log})
+	d.Stack = lambdarig.Start(t, r, lambdarig.Options{Consul: d.services, Log: l.log})
 	sleepToSweep()
 	time.Sleep(2 * time.Minute)
 	d.forget()
@@ -114,7 +114,7 @@ func deploy(t *testing.T, l layout) *deployed {
 // setUp converges the routes and starts the releases, with no limit on calls and no schedule.
 func (d *deployed) setUp(all []*member) {
 	ctx, c := d.t.Context(), d.rig.Control
-	d.Stack = lambdasim.Start(d.t, d.rig, lambdasim.Options{Consul: d.services, AWS: noGroupListed{d.rig.Regions.Transport()}, DescribeRate: 100_000})
+	d.Stack = lambdarig.Start(d.t, d.rig, lambdarig.Options{Consul: d.services, AWS: noGroupListed{d.rig.Regions.Transport()}, DescribeRate: 100_000})
 	defer d.Stop()
 	d.Paused.Store(true)
 	settle := func() {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"canarysync/internal/testkit/lambdasim"
+	"canarysync/internal/testkit/lambdarig"
 
 	"github.com/aws/smithy-go/encoding/cbor"
 )
@@ -65,14 +65,14 @@ func (m *meter) add(q quantity, n int) {
 }
 
 // take returns what has been used since the last take.
-func (m *meter) take(stack *lambdasim.Stack) usage {
+func (m *meter) take(stack *lambdarig.Stack) usage {
 	u := stack.Take()
 	runs := u.Runs
 	counted := usage{
-		webhooks: float64(runs[lambdasim.Webhook].Count), schedules: float64(runs[lambdasim.Schedule].Count),
-		commands: float64(runs[lambdasim.Command].Count), reconciles: float64(runs[lambdasim.Reconcile].Count),
-		smallSeconds:    (runs[lambdasim.Webhook].Time + runs[lambdasim.Command].Time).Seconds(),
-		scheduleSeconds: runs[lambdasim.Schedule].Time.Seconds(), reconcileSeconds: runs[lambdasim.Reconcile].Time.Seconds(),
+		webhooks: float64(runs[lambdarig.Webhook].Count), schedules: float64(runs[lambdarig.Schedule].Count),
+		commands: float64(runs[lambdarig.Command].Count), reconciles: float64(runs[lambdarig.Reconcile].Count),
+		smallSeconds:    (runs[lambdarig.Webhook].Time + runs[lambdarig.Command].Time).Seconds(),
+		scheduleSeconds: runs[lambdarig.Schedule].Time.Seconds(), reconcileSeconds: runs[lambdarig.Reconcile].Time.Seconds(),
 		workSends: float64(u.Work.Requests), workMessages: float64(u.Work.Messages),
 		inboxSends: float64(u.Inbox.Requests), inboxMessages: float64(u.Inbox.Messages),
 		readUnits: float64(u.ReadUnits), writeUnits: float64(u.WriteUnits),

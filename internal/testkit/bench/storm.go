@@ -20,7 +20,7 @@ import (
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/provider/clouds"
 	"canarysync/internal/testkit/elbsim"
-	"canarysync/internal/testkit/lambdasim"
+	"canarysync/internal/testkit/lambdarig"
 	"canarysync/internal/testkit/rig"
 )
 
@@ -44,7 +44,7 @@ func seconds(all ...time.Duration) []time.Duration {
 // storm is what became of a lot of work that was given at once.
 type storm struct {
 	load
-	used lambdasim.Usage
+	used lambdarig.Usage
 	rate float64
 	// written is the time until the simulator had every change, and converged until the records said so too.
 	written, converged time.Duration
@@ -185,9 +185,9 @@ func (s storm) rows(name string) []row {
 	}
 }
 
-func (s *session) noteUsage(u lambdasim.Usage) {
+func (s *session) noteUsage(u lambdarig.Usage) {
 	for f, runs := range u.Runs {
-		s.note("  %s: %d invocations, the longest %s; %d timed out", lambdasim.Function(f), runs.Count, lasting(runs.Longest), runs.TimedOut)
+		s.note("  %s: %d invocations, the longest %s; %d timed out", lambdarig.Function(f), runs.Count, lasting(runs.Longest), runs.TimedOut)
 	}
 	s.note("  table: %d reads and %d writes, %d of them in conflict; %d Consul reads; %d dead letters", u.Reads, u.Writes, u.Conflicts, u.ConsulReads, u.DeadLetters)
 }

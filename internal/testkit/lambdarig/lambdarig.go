@@ -1,9 +1,9 @@
-// Package lambdasim runs a rig's functions side by side, as Lambda does: each invocation is a goroutine
+// Package lambdarig runs a rig's functions side by side, as Lambda does: each invocation is a goroutine
 // in an execution environment of its own, and every call takes time. Use it inside synctest.Test,
 // where that time is virtual and computing takes none.
 //
 // Nothing may wait for a sync.Mutex whose holder is making a call, or virtual time stands still.
-package lambdasim
+package lambdarig
 
 import (
 	"context"

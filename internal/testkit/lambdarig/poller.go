@@ -1,4 +1,4 @@
-package lambdasim
+package lambdarig
 
 import (
 	"context"
