@@ -90,3 +90,9 @@ func TestTheDocsNameEveryMeasureAndItem(t *testing.T) {
 		assert.Contains(t, string(page), "| "+strings.Join(cells, " | ")+" |")
 	}
 }
+
+func TestAnUnchangedApplyCallsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		assert.Zero(t, deploy(t, layout{routes: 10}).applyUnchanged())
+	})
+}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -131,9 +133,17 @@ func (d *deployed) setUp(all []*member) {
 			}
 		}
 	}
+	priorities := map[string]int{}
+	for _, m := range all {
+		priorities[m.name] = m.priority
+	}
 	// One route of each listener at a time, so that a pass reads half of the rules on average.
-	for _, m := range slices.SortedStableFunc(slices.Values(all), func(a, b *member) int { return a.priority - b.priority }) {
-		_, err := c.Apply(ctx, d.parse([]*member{m}, "")[0], rig.Author)
+	review := d.review(all, "")
+	slices.SortStableFunc(review.Routes, func(a, b dryrun.Reviewed) int {
+		return priorities[a.Definition.Name] - priorities[b.Definition.Name]
+	})
+	for _, one := range review.Routes {
+		_, err := c.Store(ctx, review.Change(one.Definition))
 		require.NoError(d.t, err)
 		time.Sleep(time.Minute / time.Duration(len(all)))
 	}
@@ -192,42 +202,41 @@ func (d *deployed) behind() []control.Route {
 
 func settled(r control.Route) bool { return r.State.Report.Converged && !r.Pending() }
 
-// parse reads the members' routes file, in which each rule also has a host in moreDomain, if that is given.
-func (d *deployed) parse(members []*member, moreDomain string) []route.Route {
-	var routes []route.Route
-	// As in a folder of files, since one has a limit on its size.
+// load reads a folder of the members' routes, in which each rule also has a host in moreDomain, if that is given.
+func (d *deployed) load(members []*member, moreDomain string) route.Set {
+	dir := d.t.TempDir()
 	for some := range slices.Chunk(members, 100) {
-		var text strings.Builder
-		text.WriteString("version: 1\nroutes:\n")
+		text := []byte("version: 1\nroutes:\n")
 		for _, m := range some {
 			hosts := m.name + ".example.com"
 			if moreDomain != "" {
 				hosts += ", " + m.name + "." + moreDomain
 			}
-			fmt.Fprintf(&text, `  - name: %[1]s
+			text = fmt.Appendf(text, `  - name: %[1]s
     consul: {service: %[1]s, green: {tags: [green]}, blue: {tags: [blue]}}
     %s
     load_balancers:
       - {type: alb, listener_arn: "%s", listener_rule_priority: %d, hosts: [%s]}
 `, m.name, m.weighting, m.listener, m.priority, hosts)
 		}
-		file, err := route.Parse("routes.yaml", []byte(text.String()))
-		require.NoError(d.t, err)
-		routes = append(routes, file.Routes...)
+		require.NoError(d.t, os.WriteFile(filepath.Join(dir, some[0].name+".yaml"), text, 0o600))
 	}
-	return routes
-}
-
-// admit and store are the two halves of `canarysync apply --no-check`. admit returns the routes that have changed.
-func (d *deployed) admit(routes []route.Route) []route.Route {
-	changed, err := dryrun.Admit(d.t.Context(), d.Operator.Control, routes, rig.Operator)
+	set, err := route.LoadSet([]string{dir}, nil)
 	require.NoError(d.t, err)
-	return changed
+	return set
 }
 
-func (d *deployed) store(routes []route.Route) {
-	for _, def := range routes {
-		_, err := d.Operator.Control.Apply(d.t.Context(), def, rig.Author)
+// review and store are the two halves of `canarysync apply --no-check`.
+func (d *deployed) review(members []*member, moreDomain string) dryrun.Review {
+	review, err := dryrun.Compare(d.t.Context(), d.Operator.Control, d.load(members, moreDomain), dryrun.Options{Author: rig.Author})
+	require.NoError(d.t, err)
+	require.NoError(d.t, review.Refused("no route was stored"))
+	return review
+}
+
+func (d *deployed) store(review dryrun.Review) {
+	for _, one := range review.Routes {
+		_, err := d.Operator.Control.Store(d.t.Context(), review.Change(one.Definition))
 		require.NoError(d.t, err)
 	}
 }

@@ -17,14 +17,15 @@ import (
 )
 
 const (
-	// longestWait is how long a write is waited for, and never is the time of one that did not come.
-	longestWait = 90 * time.Minute
-	never       = time.Duration(math.MaxInt64)
+	// A storm's writes are awaited for stormLimit, and those with a target of their own for targetLimit.
+	stormLimit, targetLimit = 90 * time.Minute, 10 * time.Minute
+	// never is the time of a write that did not come by then.
+	never = time.Duration(math.MaxInt64)
 )
 
 // expect starts a stopwatch, which stops at the first write to a resource after which the simulator
 // shows what is wanted. The function that it returns waits for that.
-func (d *deployed) expect(arn string, shows func() bool) func() time.Duration {
+func (d *deployed) expect(arn string, limit time.Duration, shows func() bool) func() time.Duration {
 	began, landed := time.Now(), make(chan time.Duration, 1)
 	assert.False(d.t, shows(), "%s already shows what a write should bring", arn)
 	var once sync.Once
@@ -37,7 +38,7 @@ func (d *deployed) expect(arn string, shows func() bool) func() time.Duration {
 	})
 	return func() time.Duration {
 		select {
-		case <-time.After(time.Until(began.Add(longestWait))):
+		case <-time.After(time.Until(began.Add(limit))):
 			once.Do(func() { landed <- never })
 			return <-landed
 		case took := <-landed:
@@ -57,25 +58,25 @@ func (d *deployed) written(c elbsim.Call) {
 
 // timeAbort runs from the CLI's first read of the table to the write that takes green's traffic away.
 func (d *deployed) timeAbort(m *member) time.Duration {
-	landed := d.expect(m.rule, func() bool { return d.greenWeight(m) == 0 })
+	landed := d.expect(m.rule, targetLimit, func() bool { return d.greenWeight(m) == 0 })
 	_, err := d.Operator.Control.Command(d.t.Context(), m.name, "", rollout.Command{Action: rollout.Abort, By: rig.Operator})
 	assert.NoError(d.t, err)
 	return landed()
 }
 
 // timeUnwatched runs from a new instance in Consul to the write that registers it.
-func (d *deployed) timeUnwatched(m *member) time.Duration { return d.newInstance(m)() }
+func (d *deployed) timeUnwatched(m *member) time.Duration { return d.newInstance(m, targetLimit)() }
 
 // timeWatched is timeUnwatched with a watch, which calls the webhook.
 func (d *deployed) timeWatched(m *member) time.Duration {
-	landed := d.newInstance(m)
+	landed := d.newInstance(m, stormLimit)
 	assert.Equal(d.t, http.StatusAccepted, d.Hook(m.name))
 	return landed()
 }
 
-func (d *deployed) newInstance(m *member) func() time.Duration {
+func (d *deployed) newInstance(m *member, limit time.Duration) func() time.Duration {
 	address := target(d.boot(m, "green"))
-	return d.expect(m.green, func() bool { return slices.Contains(d.rig.AWS.API().Group(m.green).Addrs(), address) })
+	return d.expect(m.green, limit, func() bool { return slices.Contains(d.rig.AWS.API().Group(m.green).Addrs(), address) })
 }
 
 // waits are how long some writes took.
@@ -115,7 +116,7 @@ func (w waits) String() string {
 func lasting(d time.Duration) string {
 	switch {
 	case d == never:
-		return fmt.Sprintf("over %.0f minutes", longestWait.Minutes())
+		return "longer than was waited"
 	case d < 10*time.Second:
 		return fmt.Sprintf("%.1f s", d.Seconds())
 	case d < 5*time.Minute:

@@ -8,10 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
 	"canarysync/internal/testkit/elbsim"
-	"canarysync/internal/testkit/rig"
 )
 
 const (
@@ -82,21 +79,22 @@ func (d *deployed) steadyMinute() effort {
 // changeSome stops the schedule for good, so that the effort is the change's alone.
 func (d *deployed) changeSome() effort {
 	d.stopSchedule()
-	for _, def := range d.parse(across(d.routes, len(d.routes)/changedShare), "example.net") {
-		_, err := d.rig.Control.Apply(d.t.Context(), def, rig.Author)
-		require.NoError(d.t, err)
+	// Both fleets thus change as many split routes as others.
+	var some []*member
+	for i := 0; i < len(d.routes); i += 2 * changedShare {
+		some = append(some, d.routes[i], d.routes[i+splitEvery-1])
 	}
-	return d.effortOf(d.drain)
+	review := d.review(some, "example.net")
+	return d.effortOf(func() {
+		d.store(review)
+		d.drain()
+	})
 }
 
 // applyAlone stops the functions for good, and applies a change to every route.
 func (d *deployed) applyAlone() effort {
 	d.Stop()
-	return d.effortOf(func() {
-		routes := d.parse(d.routes, newDomain)
-		d.admit(routes)
-		d.store(routes)
-	})
+	return d.effortOf(func() { d.store(d.review(d.routes, newDomain)) })
 }
 
 func (d *deployed) effortOf(work func()) effort {

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"canarysync/internal/app/dryrun"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/provider/clouds"
+	"canarysync/internal/provider/paced"
 	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/lambdarig"
 	"canarysync/internal/testkit/rig"
@@ -58,13 +58,11 @@ type cause func(*deployed) []func() time.Duration
 // applyChange is `canarysync apply --no-check` with a change to every route.
 func applyChange(d *deployed) (landings []func() time.Duration) {
 	for _, m := range d.routes {
-		landings = append(landings, d.expect(m.rule, func() bool {
+		landings = append(landings, d.expect(m.rule, stormLimit, func() bool {
 			return slices.Contains(d.rig.AWS.API().Rule(m.rule).Conditions[0].Values, m.name+"."+newDomain)
 		}))
 	}
-	routes := d.parse(d.routes, newDomain)
-	require.Len(d.t, d.admit(routes), len(routes))
-	d.store(routes)
+	d.store(d.review(d.routes, newDomain))
 	return landings
 }
 
@@ -72,7 +70,7 @@ func applyChange(d *deployed) (landings []func() time.Duration) {
 func splitAll(d *deployed) (landings []func() time.Duration) {
 	var commands sync.WaitGroup
 	for _, m := range d.routes {
-		landings = append(landings, d.expect(m.rule, func() bool { return d.greenWeight(m) == 50 }))
+		landings = append(landings, d.expect(m.rule, stormLimit, func() bool { return d.greenWeight(m) == 50 }))
 		commands.Go(func() {
 			_, err := d.Operator.Control.Command(d.t.Context(), m.name, "", rollout.Command{Action: rollout.SetWeight, Weight: 50, By: rig.Operator})
 			assert.NoError(d.t, err)
@@ -92,10 +90,10 @@ func precheck(d *deployed) []func() time.Duration {
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 8, 3*time.Second, ratelimit.None
 		})
 	}
-	reconciler := reconcile.Reconciler{Clouds: clouds.New(cfg), Clock: clock.Real{}}
-	found, err := dryrun.Precheck(d.t.Context(), reconciler, d.parse(d.routes, newDomain), dryrun.InStack(d.Operator.Control, rig.Stack))
-	require.NoError(d.t, err)
-	require.Empty(d.t, found.Refusals)
+	ctx, pacer, review := d.t.Context(), paced.New(clock.Real{}), d.review(d.routes, newDomain)
+	reconciler := reconcile.Reconciler{Clouds: pacer.Clouds(ctx, clouds.New(pacer.Config(cfg))), Clock: clock.Real{}}
+	require.NoError(d.t, review.Precheck(ctx, reconciler, rig.Stack))
+	require.NoError(d.t, review.Refused("no route was stored"))
 	return nil
 }
 
@@ -120,7 +118,7 @@ func (d *deployed) weather(moments []time.Duration, start cause) storm {
 
 // awaitConvergence returns the time from began until each route has been seen converged.
 func (d *deployed) awaitConvergence(began time.Time) time.Duration {
-	for left := d.behind(); time.Since(began) < longestWait; time.Sleep(5 * time.Second) {
+	for left := d.behind(); time.Since(began) < stormLimit; time.Sleep(5 * time.Second) {
 		still := left[:0]
 		for _, r := range left {
 			r, err := d.rig.Control.Route(d.t.Context(), r.Intent.Route.Name)

@@ -88,9 +88,7 @@ func (d *deployed) applyUnchanged() reapplied {
 	}
 	before := pending()
 	d.forget()
-	routes := d.parse(d.routes, "")
-	d.admit(routes)
-	d.store(routes)
+	d.store(d.review(d.routes, ""))
 	d.drain()
 	used := d.Take()
 	return reapplied{calls: len(d.rig.AWS.Calls(elbsim.ELB)), messages: used.Work.Messages + used.Inbox.Messages, pending: max(pending()-before, 0)}
