@@ -435,7 +435,7 @@ Resources:
                 Action: dynamodb:GetItem
                 Resource: !GetAtt Table.Arn
                 Condition:
-                  ForAllValues:StringEquals: {dynamodb:LeadingKeys: [intent, state]}
+                  ForAllValues:StringEquals: {dynamodb:LeadingKeys: [intent, state, fleet]}
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
@@ -515,10 +515,15 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals: {dynamodb:LeadingKeys: [intent, state]}
               - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals: {dynamodb:LeadingKeys: [fleet, budget]}
+              - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
-                  ForAllValues:StringLike: {dynamodb:LeadingKeys: [state, probe, "history#*"]}
+                  ForAllValues:StringLike: {dynamodb:LeadingKeys: [state, probe, budget, "history#*"]}
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt InboxQueue.Arn]

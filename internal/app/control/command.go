@@ -42,7 +42,7 @@ func (c *Control) Command(ctx context.Context, name, id string, cmd rollout.Comm
 		if err != nil {
 			return Receipt{}, err
 		}
-		receipt, err := r.admit(id, cmd, c.Clock.Now())
+		receipt, err := c.admit(ctx, &r, id, cmd)
 		// An operator reads a refusal at once. A message's sender reads it in the history.
 		refused, isRefusal := errors.AsType[Refusal](err)
 		if refusal = nil; isRefusal && cmd.Queued {
@@ -59,6 +59,22 @@ func (c *Control) Command(ctx context.Context, name, id string, cmd rollout.Comm
 	}
 	// A repeat wakes the route too: its first delivery may have failed right here.
 	return receipt, cmp.Or(refusal, c.Wake(ctx, message.Work{Route: name, Cause: string(cmd.Action)}))
+}
+
+// Try returns the refusal that a command would get, and stores nothing.
+func (c *Control) Try(ctx context.Context, name string, cmd rollout.Command) error {
+	r, err := c.Route(ctx, name)
+	if err == nil {
+		_, err = c.admit(ctx, &r, "", cmd)
+	}
+	return err
+}
+
+func (c *Control) admit(ctx context.Context, r *Route, id string, cmd rollout.Command) (Receipt, error) {
+	if err := c.checkStart(ctx, *r, cmd); err != nil {
+		return Receipt{}, err
+	}
+	return r.admit(id, cmd, c.Clock.Now())
 }
 
 // Deliver acts on an inbox message.
@@ -163,7 +179,7 @@ func (r *Route) passOver(cmd rollout.Command, reason string) error {
 	if r.dropConsumed(); len(r.Intent.Commands) >= maxPending/2 {
 		return nil
 	}
-	return r.enqueue(rollout.Command{Action: cmd.Action, By: cmd.By, At: cmd.At, Queued: cmd.Queued, Ignored: fmt.Sprintf("%.400s", reason)})
+	return r.enqueue(rollout.Command{Action: cmd.Action, By: cmd.By, Reason: cmd.Reason, At: cmd.At, Queued: cmd.Queued, Ignored: fmt.Sprintf("%.400s", reason)})
 }
 
 func digest(parts ...string) string {

@@ -58,15 +58,7 @@ func (r Route) Commanded() bool {
 }
 
 // Rollout returns the weight and the release as they will be once a pass has read every command.
-func (r Route) Rollout(now time.Time) rollout.State {
-	state := r.State.Rollout
-	for _, cmd := range r.Intent.Commands {
-		if cmd.Seq > r.State.Consumed {
-			state, _, _ = state.Apply(r.Intent.Route, cmd, now) // a refusal leaves it as it was
-		}
-	}
-	return state
-}
+func (r Route) Rollout(now time.Time) rollout.State { return r.State.Commanded(r.Intent, now) }
 
 // Route reads one route.
 func (c *Control) Route(ctx context.Context, name string) (Route, error) {

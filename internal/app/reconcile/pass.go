@@ -9,9 +9,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"canarysync/internal/app/checks"
 	"canarysync/internal/app/record"
@@ -74,6 +74,8 @@ type Job struct {
 	DryRun bool
 	// Journal is nil where nothing is stored.
 	Journal Journal
+	// Peers is nil without a stack.
+	Peers Peers
 }
 
 // Result is what a pass did.
@@ -88,6 +90,8 @@ type Result struct {
 	Applied []Applied
 	// Gone is true when a route that is being deleted has nothing left.
 	Gone bool
+	// Fleet is the rest of the stack, as last read.
+	Fleet rollout.Fleet
 	// Throttled counts the calls that AWS turned away even after retries.
 	Throttled int
 }
@@ -118,6 +122,8 @@ type pass struct {
 	// balancers has the route's own, and then those that have left it.
 	balancers []*balancer
 	evidence  rollout.Evidence
+	fleet     rollout.Fleet
+	fleetAt   time.Time
 	// notices are the pass's own, about the route as a whole.
 	notices []notice.Notice
 }
@@ -149,6 +155,7 @@ func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
 // delay traffic.
 func (p *pass) rounds(ctx context.Context) (round, error) {
 	for n := 0; ; n++ {
+		p.refreshFleet(ctx)
 		before := p.state
 		current := p.decide()
 		if current.promotes && !p.intentStands(ctx) {
@@ -194,7 +201,7 @@ func (p *pass) tell(events ...event.Event) {
 		p.state.Events++
 		e.At, e.Route, e.Stack = p.Clock.Now(), p.route.Name, p.job.Stack
 		e.Region = p.regionOf(e.LoadBalancer)
-		e.ID = fmt.Sprintf("%s-%08d", e.At.UTC().Format("20060102T150405.000Z"), p.state.Events)
+		e.ID = event.NewID(e.At, p.state.Events)
 		kept := p.state.Outbox[max(len(p.state.Outbox)-maxOutbox+1, 0):]
 		p.state.Outbox = append(kept[:len(kept):len(kept)], e)
 	}
@@ -217,7 +224,7 @@ func (p *pass) regionOf(label string) string {
 
 func (p *pass) result(planned [][]lb.Op) Result {
 	p.gather()
-	result := Result{State: p.state, Planned: planned, Gone: p.leave != plan.Stay}
+	result := Result{State: p.state, Planned: planned, Fleet: p.fleet, Gone: p.leave != plan.Stay}
 	for _, b := range p.balancers {
 		result.Applied = append(result.Applied, b.applied...)
 		result.Throttled += b.throttled

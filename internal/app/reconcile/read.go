@@ -23,6 +23,7 @@ const (
 func (p *pass) read(ctx context.Context, aborted bool) {
 	var wg sync.WaitGroup
 	wg.Go(func() { p.readConsul(ctx, aborted) })
+	wg.Go(func() { p.readFleet(ctx) })
 	readCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, b := range p.balancers {

@@ -45,7 +45,7 @@ func (p *pass) decide() round {
 		return r
 	}
 
-	next, events := p.state.Rollout.Advance(r.facts, p.evidence)
+	next, events := p.state.Rollout.Advance(r.facts, p.evidence, p.fleet)
 	p.state.Rollout = next
 	p.tell(events...)
 	r.promotes = slices.ContainsFunc(events, func(e event.Event) bool { return e.Kind == event.Promoted })
@@ -53,7 +53,7 @@ func (p *pass) decide() round {
 		r.plan.Balancers = make([]plan.Outcome, len(p.balancers))
 		return r
 	}
-	r.desired = next.Desired(r.facts, p.evidence)
+	r.desired = next.Desired(r.facts, p.evidence, p.fleet)
 	r.plan = plan.Make(r.facts, r.desired)
 	return r
 }

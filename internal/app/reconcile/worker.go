@@ -80,7 +80,7 @@ func (w *Worker) wake(ctx context.Context, wake message.Work, sent time.Time) (O
 		defer cancel()
 	}
 	j := &journal{Worker: w, intent: intent, abortKept: state.Rollout.Abort != nil}
-	result, err := w.Reconciler.Pass(passCtx, Job{Intent: intent, State: state, Stack: w.Stack, Sweep: wake.Sweep, Journal: j})
+	result, err := w.Reconciler.Pass(passCtx, Job{Intent: intent, State: state, Stack: w.Stack, Sweep: wake.Sweep, Journal: j, Peers: w.Records})
 	outcome := Outcome{Result: result, Events: result.State.Outbox[max(len(result.State.Outbox)-int(result.State.Events-state.Events), 0):]}
 	switch {
 	case errors.Is(err, ErrSuperseded):
@@ -90,7 +90,7 @@ func (w *Worker) wake(ctx context.Context, wake message.Work, sent time.Time) (O
 	case result.Gone:
 		return outcome, w.forget(ctx, intent, result.State)
 	}
-	return outcome, w.record(ctx, j, result.State, wake)
+	return outcome, errors.Join(w.record(ctx, j, result.State, wake), w.wakePeers(ctx, state.Rollout, result))
 }
 
 func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.State, error) {

@@ -37,19 +37,22 @@ type storedIntent struct {
 }
 
 type storedCommand struct {
-	Seq     int64          `json:"seq"`
-	Action  rollout.Action `json:"action"`
-	Weight  int            `json:"weight,omitempty"`
-	Version string         `json:"version,omitempty"`
-	Step    int            `json:"step,omitempty"`
-	Force   bool           `json:"force,omitempty"`
-	By      string         `json:"by,omitempty"`
-	Reason  string         `json:"why,omitempty"`
-	At      time.Time      `json:"at,omitzero"`
-	Queued  bool           `json:"queued,omitempty"`
-	Release int            `json:"release,omitempty"`
-	Finding string         `json:"reason,omitempty"`
-	Ignored string         `json:"ignored,omitempty"`
+	Seq         int64          `json:"seq"`
+	Action      rollout.Action `json:"action"`
+	Weight      int            `json:"weight,omitempty"`
+	Version     string         `json:"version,omitempty"`
+	Step        int            `json:"step,omitempty"`
+	Force       bool           `json:"force,omitempty"`
+	Hotfix      bool           `json:"hotfix,omitempty"`
+	Until       time.Time      `json:"until,omitzero"`
+	OnlyRunning bool           `json:"only_running,omitempty"`
+	By          string         `json:"by,omitempty"`
+	Reason      string         `json:"why,omitempty"`
+	At          time.Time      `json:"at,omitzero"`
+	Queued      bool           `json:"queued,omitempty"`
+	Release     int            `json:"release,omitempty"`
+	Finding     string         `json:"reason,omitempty"`
+	Ignored     string         `json:"ignored,omitempty"`
 }
 
 type storedApply struct {

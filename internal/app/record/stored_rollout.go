@@ -13,17 +13,20 @@ import (
 )
 
 type storedRollout struct {
-	Weight     *storedWeight            `json:"stored,omitempty"`
-	Blue       storedSide               `json:"blue,omitzero"`
-	Green      storedSide               `json:"green,omitzero"`
-	Release    *storedRelease           `json:"release,omitempty"`
-	Abort      *storedAbort             `json:"abort,omitempty"`
-	Suspended  bool                     `json:"suspended,omitempty"`
-	VersionKey string                   `json:"version_key,omitempty"`
-	Past       []storedPastVersion      `json:"past,omitempty"`
-	Promotion  storedPromotion          `json:"promotion,omitzero"`
-	DegradedAt time.Time                `json:"degraded_at,omitzero"`
-	Balancers  map[string]storedDecided `json:"load_balancers,omitempty"`
+	Weight      *storedWeight            `json:"stored,omitempty"`
+	Blue        storedSide               `json:"blue,omitzero"`
+	Green       storedSide               `json:"green,omitzero"`
+	Release     *storedRelease           `json:"release,omitempty"`
+	Abort       *storedAbort             `json:"abort,omitempty"`
+	Suspended   bool                     `json:"suspended,omitempty"`
+	Freeze      storedFreeze             `json:"freeze,omitzero"`
+	GroupAborts []storedGroupAbort       `json:"group_aborts,omitempty"`
+	Tenures     []storedTenure           `json:"tenures,omitempty"`
+	VersionKey  string                   `json:"version_key,omitempty"`
+	Past        []storedPastVersion      `json:"past,omitempty"`
+	Promotion   storedPromotion          `json:"promotion,omitzero"`
+	DegradedAt  time.Time                `json:"degraded_at,omitzero"`
+	Balancers   map[string]storedDecided `json:"load_balancers,omitempty"`
 }
 
 type storedWeight struct {
@@ -38,6 +41,29 @@ type storedPromotion struct {
 	Replaced string    `json:"replaced,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
 	At       time.Time `json:"at,omitzero"`
+}
+
+type storedFreeze struct {
+	By     string    `json:"by,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+type storedGroupAbort struct {
+	Group    string    `json:"group"`
+	Release  int       `json:"release"`
+	Reason   string    `json:"reason,omitempty"`
+	Began    time.Time `json:"began"`
+	Ended    time.Time `json:"ended"`
+	At       time.Time `json:"at"`
+	Followed bool      `json:"followed,omitempty"`
+}
+
+type storedTenure struct {
+	Version string    `json:"version"`
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until,omitzero"`
 }
 
 type storedSide struct {
@@ -88,7 +114,9 @@ func storeRollout(s rollout.State) storedRollout {
 		Weight: (*storedWeight)(s.Stored), Blue: storeSide(s.Sides.Blue), Green: storeSide(s.Sides.Green),
 		Release: storeRelease(s.Release), Abort: (*storedAbort)(s.Abort), Suspended: s.Suspended,
 		VersionKey: s.VersionKey, Promotion: storedPromotion(s.Promotion), DegradedAt: s.DegradedAt,
-		Past: each(s.Past, func(p rollout.PastVersion) storedPastVersion { return storedPastVersion(p) }),
+		Freeze: storedFreeze(s.Freeze), Tenures: each(s.Tenures, func(t rollout.Tenure) storedTenure { return storedTenure(t) }),
+		GroupAborts: each(s.GroupAborts, func(a rollout.GroupAbort) storedGroupAbort { return storedGroupAbort(a) }),
+		Past:        each(s.Past, func(p rollout.PastVersion) storedPastVersion { return storedPastVersion(p) }),
 		Balancers: eachValue(s.Balancers, func(b rollout.Balancer) storedDecided {
 			return storedDecided{Weight: b.Weight, Drift: b.Drift, Failover: (*storedFailover)(b.Failover), Baseline: b.Baseline, Degraded: b.Degraded}
 		}),
@@ -100,7 +128,9 @@ func (s storedRollout) load() rollout.State {
 		Stored: (*rollout.Stored)(s.Weight), Sides: lb.BySide[rollout.Side]{Blue: s.Blue.load(), Green: s.Green.load()},
 		Release: s.Release.load(), Abort: (*rollout.Rollback)(s.Abort), Suspended: s.Suspended,
 		VersionKey: s.VersionKey, Promotion: rollout.Promotion(s.Promotion), DegradedAt: s.DegradedAt,
-		Past: each(s.Past, func(p storedPastVersion) rollout.PastVersion { return rollout.PastVersion(p) }),
+		Freeze: rollout.Freeze(s.Freeze), Tenures: each(s.Tenures, func(t storedTenure) rollout.Tenure { return rollout.Tenure(t) }),
+		GroupAborts: each(s.GroupAborts, func(a storedGroupAbort) rollout.GroupAbort { return rollout.GroupAbort(a) }),
+		Past:        each(s.Past, func(p storedPastVersion) rollout.PastVersion { return rollout.PastVersion(p) }),
 		Balancers: eachValue(s.Balancers, func(b storedDecided) rollout.Balancer {
 			return rollout.Balancer{Weight: b.Weight, Drift: b.Drift, Failover: (*rollout.Failover)(b.Failover), Baseline: b.Baseline, Degraded: b.Degraded}
 		}),

@@ -2,7 +2,10 @@
 // sent as notifications.
 package event
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Kind is a kind of event.
 type Kind string
@@ -39,6 +42,11 @@ func (k Kind) Notifies() bool {
 		return true
 	}
 	return false
+}
+
+// NewID makes an ID from an event's time and its number among its route's.
+func NewID(at time.Time, number int64) string {
+	return fmt.Sprintf("%s-%08d", at.UTC().Format("20060102T150405.000Z"), number)
 }
 
 // Event is one thing that happened. Summary, By, Reason, Version and Figures may hold users' text.

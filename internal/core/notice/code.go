@@ -41,6 +41,15 @@ const (
 	AbortedUse Code = "aborted_version_serves"
 )
 
+// The codes of what lies outside the route.
+const (
+	Closed       Code = "closed"
+	GroupBehind  Code = "group_behind"
+	GroupSplit   Code = "group_split"
+	WaveAhead    Code = "wave_waiting"
+	FleetUnknown Code = "fleet_unknown"
+)
+
 // The codes of what a read shows, or a call comes to.
 const (
 	Unusable       Code = "unusable"
@@ -74,5 +83,5 @@ var rules = map[Code]int{
 	StickyClients: 10, MovedBack: 10,
 	Capacity: 11, HighLoad: 11,
 	Retagging: 12, Latecomers: 12,
-	Degraded: 13, Draining: 13, AbortedUse: 13, Mixed: 13,
+	Degraded: 13, Draining: 13, AbortedUse: 13, Mixed: 13, GroupSplit: 13,
 }

@@ -74,11 +74,11 @@ func play(seed uint64, reorder bool, do stage) (plans []plan.Plan) {
 		evidence := d.evidence(state.Release)
 		do("Observe", func() { facts = observe.Observe(in) }, in)
 		do("Depart", func() { left = plan.Depart(facts, oneOf(d, plan.Keep, plan.Remove), state.Suspended) }, facts)
-		do("Advance", func() { state, _ = state.Advance(facts, evidence) }, state, facts, evidence)
+		do("Advance", func() { state, _ = state.Advance(facts, evidence, rollout.Fleet{}) }, state, facts, evidence)
 		if !state.Lineup(in.Route).Equal(in.Lineup) {
 			continue
 		}
-		do("Desired", func() { desired = state.Desired(facts, rollout.Evidence{}) }, state, facts)
+		do("Desired", func() { desired = state.Desired(facts, rollout.Evidence{}, rollout.Fleet{}) }, state, facts)
 		do("Make", func() { made = plan.Make(facts, desired) }, facts, desired)
 		do("Conclude", func() { state, _ = state.Conclude(facts) }, state, facts)
 		plans = append(plans, made, left)
@@ -159,8 +159,8 @@ func firstPlan(in observe.Input, state rollout.State) plan.Outcome {
 	for {
 		in.Lineup = state.Lineup(in.Route)
 		facts := observe.Observe(in)
-		if state, _ = state.Advance(facts, rollout.Evidence{}); state.Lineup(in.Route).Equal(in.Lineup) {
-			return plan.Make(facts, state.Desired(facts, rollout.Evidence{})).Balancers[0]
+		if state, _ = state.Advance(facts, rollout.Evidence{}, rollout.Fleet{}); state.Lineup(in.Route).Equal(in.Lineup) {
+			return plan.Make(facts, state.Desired(facts, rollout.Evidence{}, rollout.Fleet{})).Balancers[0]
 		}
 	}
 }

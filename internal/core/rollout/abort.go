@@ -62,8 +62,13 @@ const clockSlack = 5 * time.Second
 // abortAsked takes in an abort command, which works from every state and is never too late (rule 10).
 func (m *machine) abortAsked(cmd Command) error {
 	r, reason := m.Release, cmp.Or(cmd.Finding, "aborted by "+cmd.By)
+	if cmd.Reason != "" {
+		reason += " (" + cmd.Reason + ")"
+	}
 	earlier := *cmp.Or(m.Abort, &Rollback{})
 	switch isCopy := cmd.Finding != "" && cmd.Release != 0; {
+	case cmd.OnlyRunning && cmd.Release == 0:
+		return ignored("no release is running")
 	case m.overtook(cmd):
 		m.abortOvertaken(reason, cmd.By)
 	case isCopy && (r == nil || r.Number != cmd.Release || !r.Active() && r.Phase != Promoted):
@@ -285,13 +290,17 @@ func (m *machine) land() {
 	if m.undoesRelease() {
 		m.enterPhase(RolledBack)
 	}
+	reason := a.Reason
+	if m.undoesRelease() {
+		reason += m.endedOtherwise(false)
+	}
 	switch back := a.From.Other(); {
 	case m.soleSide() != back:
-		m.tellAbort(event.Rollback, "is rolled back, but %s does not serve everywhere yet: %s", m.Name(back), a.Reason)
+		m.tellAbort(event.Rollback, "is rolled back, but %s does not serve everywhere yet: %s", m.Name(back), reason)
 	case m.facts.Any(func(b *observe.Balancer) bool { return b.Side(back).Down }):
-		m.tellAbort(event.Rollback, "is rolled back, but %s has all traffic and no healthy target: %s", m.Name(back), a.Reason)
+		m.tellAbort(event.Rollback, "is rolled back, but %s has all traffic and no healthy target: %s", m.Name(back), reason)
 	default:
-		m.tellAbort(event.Rollback, "is rolled back, and all traffic is on %s%s: %s", m.Name(back), m.alsoHolds(back), a.Reason)
+		m.tellAbort(event.Rollback, "is rolled back, and all traffic is on %s%s: %s", m.Name(back), m.alsoHolds(back), reason)
 	}
 }
 

@@ -17,16 +17,18 @@ type Action string
 
 // The actions.
 const (
-	SetWeight Action = "weight"
-	Clear     Action = "clear"
-	Start     Action = "start"
-	Pause     Action = "pause"
-	Resume    Action = "resume"
-	Approve   Action = "approve"
-	Promote   Action = "promote"
-	Abort     Action = "abort"
-	Suspend   Action = "suspend"
-	Unsuspend Action = "unsuspend"
+	SetWeight   Action = "weight"
+	Clear       Action = "clear"
+	Start       Action = "start"
+	Pause       Action = "pause"
+	Resume      Action = "resume"
+	Approve     Action = "approve"
+	Promote     Action = "promote"
+	Abort       Action = "abort"
+	Suspend     Action = "suspend"
+	Unsuspend   Action = "unsuspend"
+	FreezeRoute Action = "freeze"
+	Unfreeze    Action = "unfreeze"
 )
 
 // MaxVersion is the longest version, which is also Consul's limit on a meta value.
@@ -47,7 +49,13 @@ type Command struct {
 	Step int
 	// Force lets a promote set rule 11 aside.
 	Force bool
-	By    string
+	// Hotfix lets a start, or the release that is running, pass freezes and windows.
+	Hotfix bool
+	// Until is when a freeze ends, or zero.
+	Until time.Time
+	// OnlyRunning is set on an abort that is meant for nothing but a release that was running when it was given.
+	OnlyRunning bool
+	By          string
 	// Reason is the operator's own, for the history.
 	Reason string
 	At     time.Time
@@ -74,6 +82,7 @@ func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.
 	if err := m.apply(cmd); err != nil {
 		return s, nil, err
 	}
+	m.noteGroupAbort(m.sentAt(cmd), cmd.By == groupName(r.Group()))
 	m.runClock()
 	for i := range m.events {
 		if m.events[i].By == cmd.By {
@@ -81,6 +90,14 @@ func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.
 		}
 	}
 	return m.State, m.events, nil
+}
+
+// sentAt is a command's time, unless that is in the future or before the release that it acts on.
+func (m *machine) sentAt(cmd Command) time.Time {
+	if cmd.At.After(m.now) || m.Release != nil && cmd.At.Before(m.Release.StartedAt) {
+		return m.now
+	}
+	return cmd.At
 }
 
 // Bind ties an abort to its release, and an approval to the gate that is open now, so that it can open no
@@ -114,6 +131,8 @@ func (m *machine) apply(cmd Command) error {
 		m.Suspended = cmd.Action == Suspend
 		m.tell(event.Command, cmd.By, "%s", cmd.Action)
 		return nil
+	case cmd.Action == FreezeRoute || cmd.Action == Unfreeze:
+		return m.freeze(cmd)
 	case !m.route.HasBlue() && cmd.Action != Clear:
 		return errors.New("it has no blue side, so green takes all traffic; give it blue_target_group_arn, consul.blue or consul.version_meta")
 	case cmd.Action == Abort:
@@ -160,6 +179,10 @@ func (m *machine) start(cmd Command) error {
 	switch {
 	case m.route.Rollout == nil:
 		return errors.New("it has no rollout in the routes file; add its steps and apply the file")
+	case m.Release.Active() && cmd.Hotfix && (cmd.Version == "" || cmd.Version == m.releasedVersion()):
+		m.Release.Hotfix = true
+		m.tellRelease(event.Command, cmd.By, "was told to go on through freezes and windows")
+		return nil
 	case m.Release.Active():
 		return fmt.Errorf("%s is still running; follow it with %s, or abort it", m.Release.Name(), m.command("rollout wait"))
 	case cmd.Version != "" && m.route.Consul.VersionMeta == "":
@@ -168,8 +191,10 @@ func (m *machine) start(cmd Command) error {
 		return fmt.Errorf("the version has %d bytes, and Consul's meta holds up to %d; give the value that the instances carry", len(cmd.Version), MaxVersion)
 	}
 	m.open(cmd.By, slices.MinFunc([]time.Time{cmd.At, m.now}, time.Time.Compare))
-	m.Release.Version = cmd.Version
-	m.tellRelease(event.Command, cmd.By, "was asked for")
+	m.Release.Version, m.Release.Hotfix = cmd.Version, cmd.Hotfix
+	if asked := m.tellRelease(event.Command, cmd.By, "was asked for"); cmd.Hotfix {
+		asked.Summary += ", to go through freezes and windows"
+	}
 	return nil
 }
 

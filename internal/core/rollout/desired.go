@@ -47,9 +47,9 @@ type Aim struct {
 // Urgent reports whether the aim is an abort's or a failover's, which need only the load balancer.
 func (a Aim) Urgent() bool { return a.Cause == ByAbort || a.Cause == ByFailover }
 
-// Desired says what the load balancers should look like. The state must have taken in the same facts and evidence.
-func (s State) Desired(facts observe.Facts, evidence Evidence) Desired {
-	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts, evidence: evidence}
+// Desired says what the load balancers should look like. The state must have taken in the same facts, evidence and fleet.
+func (s State) Desired(facts observe.Facts, evidence Evidence, fleet Fleet) Desired {
+	m := &machine{State: s, route: facts.Route, now: facts.Now, facts: facts, evidence: evidence, fleet: fleet}
 	d := Desired{Wanted: m.wanted(), Aims: map[string]Aim{}, Names: lb.BySide[string]{Blue: s.Name(lb.Blue), Green: s.Name(lb.Green)}, Notices: m.routeNotices()}
 	for _, b := range facts.Balancers {
 		if b.View != nil {
@@ -67,7 +67,7 @@ func (m *machine) percentOn(b *observe.Balancer) int {
 		return f.To.Share(100)
 	case wanted.Cause == ByRelease && r.Paused && r.Reason != "" && !m.fitForSettle(b, r.From()):
 		return r.To.Share(m.givenShare(b, r.To)) // a hand has ended a failover part of the way
-	case wanted.Cause == ByRelease && r.Paused:
+	case wanted.Cause == ByRelease && (r.Paused || r.Phase == Shifting && m.holdup().exists()):
 		return r.To.Share(min(m.carriedShare(b), m.givenShare(b, r.To)))
 	case wanted.Cause == ByRelease:
 		return r.To.Share(m.carriedShare(b))
@@ -233,5 +233,5 @@ func (m *machine) routeNotices() (notices []notice.Notice) {
 	if name := m.AbortedInUse(m.route, m.facts.Consul.Weight); name != "" && m.Abort == nil {
 		add(notice.Warning, notice.AbortedUse, "%s was aborted, and is due traffic all the same", name)
 	}
-	return slices.Concat(notices, m.waitingNotices(), m.mixedNotices(), m.latecomerNotices(), m.nomadNotices())
+	return slices.Concat(notices, m.waitingNotices(), m.mixedNotices(), m.latecomerNotices(), m.nomadNotices(), m.fleetNotices())
 }

@@ -18,9 +18,10 @@ type machine struct {
 	State
 	route route.Route
 	now   time.Time
-	// facts and evidence are empty while a command is taken in.
+	// facts, evidence and fleet are empty while a command is taken in.
 	facts    observe.Facts
 	evidence Evidence
+	fleet    Fleet
 	events   []event.Event
 }
 
@@ -51,15 +52,20 @@ const maxChanges = 16
 
 // Advance takes in a round's facts. If the Lineup of the result differs from the one that the facts were
 // observed under, they no longer fit it: observe again before planning.
-func (s State) Advance(facts observe.Facts, evidence Evidence) (State, []event.Event) {
+func (s State) Advance(facts observe.Facts, evidence Evidence, fleet Fleet) (State, []event.Event) {
 	m := s.machine(facts.Route, facts.Now)
-	m.facts, m.evidence = facts, evidence
+	m.facts, m.evidence, m.fleet = facts, evidence, fleet
 	m.meetBalancers()
 	for range maxChanges {
-		if !m.react() || !m.Lineup(m.route).Equal(s.Lineup(m.route)) {
+		changed := m.react()
+		if m.noteGroupAbort(m.now, false); !changed || !m.Lineup(m.route).Equal(s.Lineup(m.route)) {
 			break
 		}
 	}
+	if m.Lineup(m.route).Equal(s.Lineup(m.route)) {
+		m.trackTenure()
+	}
+	m.noteHoldup()
 	m.runClock()
 	return m.State, m.events
 }
@@ -81,7 +87,7 @@ func (m *machine) react() bool {
 	if !m.route.HasBlue() {
 		return false
 	}
-	return m.followRetag() || m.followOccupants() || m.moveRelease() || m.followFailovers() || m.startUnasked()
+	return m.followRetag() || m.followOccupants() || m.followOthers() || m.moveRelease() || m.followFailovers() || m.startUnasked()
 }
 
 // store sets the stored weight. A decision about the weight ends the abort and the failovers before it.

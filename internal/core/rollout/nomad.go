@@ -106,7 +106,7 @@ func (s State) Errand(facts observe.Facts, evidence Evidence) Errand {
 		return FailDeployment
 	case r.Phase == RollingBack && r.Nomad.Told && !r.Nomad.Halted:
 		return FailDeployment
-	case r.Phase == Promoting && !r.Paused && !m.Suspended && len(facts.Consul.Retagged) == 0 && m.passes() && m.whyNotPromote() == "":
+	case r.Phase == Promoting && !r.Paused && !m.Suspended && (r.Holdup == "" || r.Nomad.Told) && len(facts.Consul.Retagged) == 0 && m.passes() && m.whyNotPromote() == "":
 		return PromoteDeployment
 	}
 	return ""

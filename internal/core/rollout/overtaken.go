@@ -9,6 +9,8 @@ import "canarysync/internal/core/event"
 func (s State) bindAbort(cmd Command) Command {
 	switch {
 	case cmd.Release != 0:
+	case cmd.OnlyRunning && s.Release.Active():
+		cmd.Release = s.Release.Number
 	case cmd.Queued && cmd.At.Before(s.Promotion.At):
 		cmd.Release = s.Promotion.Release
 	case s.Release.Begun():
@@ -23,7 +25,7 @@ func (m *machine) overtook(cmd Command) bool {
 	return cmd.Release != 0 && cmd.Release == p.Release && p.Side == m.Serving() && m.Release.Number > p.Release && !m.undoing(p.Release)
 }
 
-func (m *machine) undoing(release int) bool { return m.Abort != nil && m.Abort.Release == release }
+func (s State) undoing(release int) bool { return s.Abort != nil && s.Abort.Release == release }
 
 func (m *machine) abortOvertaken(reason, by string) {
 	if m.Release.Active() {
@@ -40,6 +42,7 @@ func (m *machine) abortOvertaken(reason, by string) {
 		m.Abort.Restore = p.Replaced
 	}
 	m.retire(m.Abort.Version, Aborted)
+	m.keepGroupAbort(GroupAbort{Group: m.route.Group(), Release: p.Release, Reason: reason, Began: p.Since, Ended: p.At, At: m.now})
 	m.tellAbort(event.Aborted, "is aborted too, since the abort was sent before its promotion: %s", reason)
 }
 

@@ -54,6 +54,15 @@ type Release struct {
 	Skipping, Forced bool
 	// CalledOff is set by an abort before the version was settled, until a read has shown which was meant.
 	CalledOff bool
+	// Hotfix lets it pass freezes and windows.
+	Hotfix bool
+	// Group is the one that it runs with. Ready is true while only that group keeps it from its goal.
+	Group string
+	Ready bool
+	// Waved is true if it began after other routes, by rollout.after.
+	Waved bool
+	// Holdup says what outside the route it waits for, or is empty.
+	Holdup string
 	// Reason says why it ended, or why it paused by itself.
 	Reason string
 
@@ -61,7 +70,7 @@ type Release struct {
 	// ExposedAt is when the new side first had traffic, and HeldAt when the step's hold began.
 	ExposedAt, HeldAt time.Time
 	// Clock is when the phase began, moved on by the length of every pause. StoppedAt is when it
-	// was stopped, while the release is paused or the route suspended.
+	// was stopped.
 	Clock, StoppedAt time.Time
 
 	// Checks are the latest verdicts, and Ledger the evidence behind them.
@@ -150,11 +159,12 @@ func (m *machine) open(by string, at time.Time) {
 	if m.Release != nil {
 		number = m.Release.Number + 1
 	}
-	m.Release = &Release{Number: number, Phase: Pending, By: by, Steps: steps, StartedAt: at, Clock: m.now}
+	m.Release = &Release{Number: number, Phase: Pending, By: by, Steps: steps, StartedAt: at, Clock: m.now, Group: m.route.Group()}
 }
 
 func (m *machine) enterPhase(phase Phase) {
-	m.Release.Phase, m.Release.Clock, m.Release.StoppedAt = phase, m.now, time.Time{}
+	r := m.Release
+	r.Phase, r.Clock, r.StoppedAt, r.Ready, r.Holdup = phase, m.now, time.Time{}, false, ""
 }
 
 // enterStep begins a step. A failover outlasts it, so the weight is set without ending those.
@@ -165,14 +175,15 @@ func (m *machine) enterStep(step int) {
 	m.Stored = &Stored{Percent: r.To.Share(r.Steps[step].Weight), By: fmt.Sprintf("%s, step %d", r.Name(), step+1), Cause: ByRelease}
 }
 
-// runClock stops the release's clock while it is paused or its route suspended, and starts it again
-// where it stood.
+// runClock stops the release's clock while it is paused, held up or its route suspended, and starts it again
+// where it stood. A holdup lets a hold run out first, so it stops only the deadline.
 func (m *machine) runClock() {
 	r := m.Release
 	if r == nil {
 		return
 	}
-	switch stopped := r.Active() && (r.Paused || m.Suspended); {
+	heldUp := r.Holdup != "" && (r.Phase != Holding || m.holdIsOver())
+	switch stopped := r.Active() && (r.Paused || m.Suspended || heldUp); {
 	case stopped && r.StoppedAt.IsZero():
 		r.StoppedAt = m.now
 	case !stopped && !r.StoppedAt.IsZero():

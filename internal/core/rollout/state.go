@@ -25,6 +25,11 @@ type State struct {
 	// Abort is set for as long as the stored weight is an abort's.
 	Abort     *Rollback
 	Suspended bool
+	// Freeze is the route's own.
+	Freeze Freeze
+	// GroupAborts and Tenures are the last few, for other routes to go by.
+	GroupAborts []GroupAbort
+	Tenures     []Tenure
 
 	// VersionKey is the meta key that the versions on record were read from, and Past those that are not new.
 	VersionKey string

@@ -39,7 +39,7 @@ var (
 // (command.go), as do a retag (retag.go) and the end of an abort (abort.go).
 var transitions = []transition{
 	{from: pending, to: Promoted, when: (*machine).alreadyServes, then: (*machine).promoteAsItIs},
-	{from: pending, to: Shifting, when: (*machine).canBegin, then: (*machine).begin},
+	{from: pending, to: Shifting, when: unlessHeldUp((*machine).canBegin), then: (*machine).begin},
 	{from: pending, to: RollingBack, when: (*machine).lateWithTraffic, then: (*machine).giveUp},
 	{from: pending, to: RolledBack, when: (*machine).late, then: (*machine).giveUp},
 
@@ -50,11 +50,11 @@ var transitions = []transition{
 
 	{from: shifting, to: Holding, when: (*machine).hasStep, then: (*machine).hold},
 	{from: holding, to: Approval, when: (*machine).needsApproval, then: (*machine).askForApproval},
-	{from: atAGate, to: Promoting, when: (*machine).isNomadsTurn, then: (*machine).handToNomad},
+	{from: atAGate, to: Promoting, when: unlessHeldUp((*machine).isNomadsTurn), then: (*machine).handToNomad},
 	{from: promoting, to: Shifting, when: (*machine).lacksNomad, then: (*machine).takeBackFromNomad},
 	{from: atAGate, to: Draining, when: (*machine).passedLastStep, then: (*machine).drain},
-	{from: atAGate, to: Shifting, when: (*machine).passedStep, then: (*machine).nextStep},
-	{from: draining, to: Promoted, when: (*machine).drained, then: (*machine).promote},
+	{from: atAGate, to: Shifting, when: unlessHeldUp((*machine).passedStep), then: (*machine).nextStep},
+	{from: draining, to: Promoted, when: unlessHeldUp((*machine).drained), then: (*machine).promote},
 	{from: begun, to: RollingBack, when: (*machine).late, then: (*machine).giveUp},
 }
 
@@ -78,8 +78,17 @@ func (m *machine) moveRelease() bool {
 	return false
 }
 
-// startUnasked starts a release under rollout.auto, once something new is passing on the idle side.
+// startUnasked starts a release under rollout.auto, and reports whether it did.
 func (m *machine) startUnasked() bool {
+	if !m.wouldStartUnasked() || m.Closed(m.route, m.fleet.Freeze, m.now) != nil {
+		return false
+	}
+	m.open("rollout.auto", m.now)
+	return true
+}
+
+// wouldStartUnasked reports whether something new is passing on the idle side of a route that needs no command.
+func (m *machine) wouldStartUnasked() bool {
 	idle := m.idleSide()
 	if !m.rollout().StartsUnasked() || m.Release.Active() || idle == "" || m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {
 		return false
@@ -87,13 +96,9 @@ func (m *machine) startUnasked() bool {
 	if version := m.Sides.Of(idle).Version; !m.goesByInstances(version) && !m.isNew(version) {
 		return false
 	}
-	if !m.facts.Any(func(b *observe.Balancer) bool {
+	return m.facts.Any(func(b *observe.Balancer) bool {
 		return b.Side(idle).Group != nil && b.Side(idle).Group.Count.Eligible > 0
-	}) {
-		return false
-	}
-	m.open("rollout.auto", m.now)
-	return true
+	})
 }
 
 // oldSide is the side that a release beginning now would take the traffic from.
@@ -139,6 +144,7 @@ func (m *machine) canBegin() bool { return m.whyNotBegin() == "" }
 func (m *machine) begin() {
 	r, from := m.Release, m.oldSide()
 	r.To, r.Version, r.OldVersion = from.Other(), m.Sides.Of(from.Other()).Version, m.Sides.Of(from).Version
+	r.Waved = len(m.route.Leaders()) > 0
 	m.store(nil)
 	m.serve(from, Candidate)
 	m.trackBaselines()
@@ -157,7 +163,7 @@ func (m *machine) alreadyServes() bool {
 	if version == "" || version != m.Sides.Of(side).Version || m.WasAborted(version) {
 		return false
 	}
-	return m.idleSide() == side.Other() && m.quiet(side.Other()) && m.facts.All(func(b *observe.Balancer) bool { return b.Side(side).Obstacle == nil })
+	return m.idleSide() == side.Other() && m.quiet(side.Other()) && m.isFit(side)
 }
 
 func (m *machine) promoteAsItIs() {
@@ -350,14 +356,14 @@ func (m *machine) promote() {
 	m.store(&Stored{Percent: r.To.Share(100), By: m.Stored.By, Cause: ByPromotion})
 	m.serve(r.To, Previous)
 	m.Promotion, r.Judged = Promotion{Release: r.Number, Side: r.To, Replaced: r.OldVersion, Since: r.ExposedAt, At: m.now}, nil
-	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", r.Reason)
+	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s%s", r.Reason, m.endedOtherwise(true))
 }
 
 // late reports whether the release has waited for longer than its deadline. Checks that are due get their
 // say first, and the wait for the old side's last requests ends by itself.
 func (m *machine) late() bool {
 	r := m.Release
-	if _, deadline := r.Timers(m.rollout(), m.now); m.now.Before(deadline) {
+	if _, deadline := r.Timers(m.rollout(), m.now); m.now.Before(deadline) || m.waitsFor().exists() {
 		return false
 	}
 	if r.Phase == Pending || r.Phase == Shifting || r.Phase == Promoting {

@@ -61,8 +61,8 @@ func timePlans(size, repeats int) (time.Duration, uint64, error) {
 	began := time.Now()
 	for range repeats {
 		facts := observe.Observe(in)
-		state, _ = state.Advance(facts, rollout.Evidence{})
-		made = plan.Make(facts, state.Desired(facts, rollout.Evidence{}))
+		state, _ = state.Advance(facts, rollout.Evidence{}, rollout.Fleet{})
+		made = plan.Make(facts, state.Desired(facts, rollout.Evidence{}, rollout.Fleet{}))
 	}
 	took := time.Since(began)
 	runtime.ReadMemStats(&after)

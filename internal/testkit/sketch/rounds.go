@@ -80,10 +80,10 @@ func (w *world) round(evidence rollout.Evidence) {
 			w.last.plan = plan.Depart(facts, w.leave, w.state.Suspended)
 			return
 		}
-		state, events := w.state.Advance(facts, evidence)
+		state, events := w.state.Advance(facts, evidence, rollout.Fleet{})
 		w.state, w.last.events = state, append(w.last.events, events...)
 		if state.Lineup(r).Equal(lineup) {
-			w.last.desired = state.Desired(facts, evidence)
+			w.last.desired = state.Desired(facts, evidence, rollout.Fleet{})
 			w.last.plan = plan.Make(facts, w.last.desired)
 			return
 		}

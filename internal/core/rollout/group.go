@@ -1,0 +1,229 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"canarysync/internal/core/notice"
+	"canarysync/internal/route"
+)
+
+// The running releases of a group go together. Each has a goal, and takes it only once every other one is ready for
+// as much, so the one with the least goal can always move. Releases that ran at the same time fall together.
+
+// Beside weights, a release can be ready for nothing, or for its promotion.
+const (
+	nothing   = -1
+	promotion = 101
+)
+
+// goal is the weight that an active release takes next, or promotion.
+func (r *Release) goal() int {
+	switch {
+	case r.Phase == Pending && r.Skipping:
+		return r.Steps[len(r.Steps)-1].Weight
+	case r.Phase == Pending || r.Phase == Shifting:
+		return r.Steps[r.Step].Weight
+	case r.AtLastStep() || r.Phase == Draining:
+		return promotion
+	}
+	return r.Steps[r.Step+1].Weight
+}
+
+// readyFor is how far an active release lets the rest of its group go.
+func (s State) readyFor() int {
+	switch r := s.Release; {
+	case r.Ready && !r.Paused && !s.Suspended:
+		return r.goal()
+	case r.Phase == Pending || r.Phase == Shifting:
+		return nothing
+	default:
+		return r.Steps[r.Step].Weight
+	}
+}
+
+// isReady reports whether the release would take its goal, if it were alone. In a round that has not asked the
+// checks, their last word stands.
+func (m *machine) isReady() bool {
+	switch r := m.Release; {
+	case r.Group == "" || m.ownHoldup().exists():
+		return false
+	case r.Phase == Pending:
+		return m.canBegin()
+	case r.Phase == Shifting || r.Phase == Promoting:
+		return true
+	case !r.Skipping && m.evidence.For != r.Hold():
+		return r.Ready && m.hasStep()
+	case r.Phase == Draining:
+		return m.drained()
+	}
+	return m.passedStep()
+}
+
+func (m *machine) memberBehind() holdup {
+	var behind []string
+	for _, p := range m.fleet.Members {
+		if p.Release.Active() && p.readyFor() < m.Release.goal() {
+			behind = append(behind, p.Name+" "+p.standing())
+		}
+	}
+	if len(behind) == 0 {
+		return holdup{}
+	}
+	return holdup{code: notice.GroupBehind, why: fmt.Sprintf("in %s, %.400s", groupName(m.route.Group()), strings.Join(behind, ", and "))}
+}
+
+// standing says where an active release is, to follow its route's name.
+func (s State) standing() string {
+	switch r := s.Release; {
+	case s.Suspended:
+		return "is suspended"
+	case r.Paused:
+		return "is paused"
+	case r.Phase == Pending:
+		return "has not begun"
+	case r.Phase == Shifting:
+		return fmt.Sprintf("has yet to reach %d%%", r.Steps[r.Step].Weight)
+	case r.Phase == Approval && !r.Approved:
+		return fmt.Sprintf("waits for approval at %d%%", r.Steps[r.Step].Weight)
+	case r.Phase == Draining:
+		return "is still draining"
+	default:
+		return fmt.Sprintf("is still at %d%%", r.Steps[r.Step].Weight)
+	}
+}
+
+func groupName(group string) string { return "group " + group }
+
+// GroupAbort is the abort of a release in a group. It outlasts the release, so that no member can miss it.
+type GroupAbort struct {
+	Group   string
+	Release int
+	Reason  string
+	// The release ran from Began to Ended, and was aborted At. That is after Ended if it had been promoted.
+	Began, Ended, At time.Time
+	// Followed is true where another member's abort caused it. It then causes no more.
+	Followed bool
+}
+
+const maxGroupAborts = 4
+
+// noteGroupAbort keeps the release's abort for the group, if it has just had one.
+func (m *machine) noteGroupAbort(at time.Time, followed bool) {
+	r := m.Release
+	if r == nil || r.Group == "" || r.Active() || r.Phase == Promoted {
+		return
+	}
+	abort := GroupAbort{Group: r.Group, Release: r.Number, Reason: r.Reason, Began: r.StartedAt, Ended: at, At: at, Followed: followed}
+	if m.Promotion.Release == r.Number {
+		abort.Ended = m.Promotion.At
+	}
+	m.keepGroupAbort(abort)
+}
+
+func (m *machine) keepGroupAbort(abort GroupAbort) {
+	if abort.Group != "" && !slices.ContainsFunc(m.GroupAborts, func(a GroupAbort) bool { return a.Release == abort.Release }) {
+		abort.Reason = fmt.Sprintf("%.400s", abort.Reason)
+		m.GroupAborts = append(slices.Clone(m.GroupAborts[max(len(m.GroupAborts)-maxGroupAborts+1, 0):]), abort)
+	}
+}
+
+// fallsWith reports whether the last release was running at an abort, or ran with the aborted one and is promoted.
+func (s State) fallsWith(a GroupAbort) bool {
+	r := s.Release
+	if r == nil || r.Group != a.Group || a.Followed || r.StartedAt.After(a.At) {
+		return false
+	}
+	promoted := s.Promotion.At
+	return r.Active() || s.standsPromoted() && (!promoted.Before(a.At) || a.overlaps(r.StartedAt, promoted))
+}
+
+func (a GroupAbort) overlaps(from, to time.Time) bool {
+	return !from.After(a.Ended) && !to.Before(a.Began)
+}
+
+// memberAborted gives the reason why the release falls with another member's, or "".
+func (s State) memberAborted(r route.Route, members []Peer) string {
+	for _, p := range members {
+		if i := slices.IndexFunc(p.GroupAborts, s.fallsWith); i >= 0 {
+			return fmt.Sprintf("release %d of %s, in %s, was aborted: %s", p.GroupAborts[i].Release, p.Name, groupName(r.Group()), p.GroupAborts[i].Reason)
+		}
+	}
+	return ""
+}
+
+// lastGroupAbort returns the abort of the last release, for as long as that is what the route's weight is from.
+func (s State) lastGroupAbort() (GroupAbort, bool) {
+	r, n := s.Release, len(s.GroupAborts)
+	if n == 0 || r.Active() || r.Phase == Promoted || r.To != "" && s.Abort == nil {
+		return GroupAbort{}, false
+	}
+	return s.GroupAborts[n-1], true
+}
+
+// Laggards names the members that have yet to follow an abort of this route.
+func (s State) Laggards(fleet Fleet) (names []string) {
+	for _, p := range fleet.Members {
+		if slices.ContainsFunc(s.GroupAborts, p.fallsWith) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// groupNotices say which members still serve what was released with this route's aborted release (rule 13).
+func (m *machine) groupNotices() (notices []notice.Notice) {
+	abort, aborted := m.lastGroupAbort()
+	say := func(level notice.Level, p Peer, format string, args ...any) {
+		notices = append(notices, notice.New(level, notice.GroupSplit, "%s is split: %s is aborted here, and %s %s",
+			groupName(abort.Group), m.Release.Name(), p.Name, fmt.Sprintf(format, args...)))
+	}
+	for _, p := range m.fleet.Members {
+		switch promoted := p.Promotion; {
+		case !aborted:
+		case slices.ContainsFunc(m.GroupAborts, p.fallsWith), p.Release != nil && p.Release.Phase == RollingBack && !abort.Followed:
+			say(notice.Stalled, p, "is not rolled back yet; see `canarysync status %s`", p.Name)
+		case p.keepsPromotion() && abort.overlaps(promoted.Since, promoted.At), m.Release.Version != "" && p.Sides.Of(p.Serving()).Version == m.Release.Version:
+			say(notice.Warning, p, "goes on serving %s; release this route again, or an earlier version there", p.State.Name(p.Serving()))
+		}
+	}
+	return notices
+}
+
+func (s State) keepsPromotion() bool {
+	return s.Promotion.Release != 0 && s.Promotion.Side == s.Serving() && !s.undoing(s.Promotion.Release)
+}
+
+// endedOtherwise names the members whose last release ended the other way than this route's, and is not going to
+// follow it. It is empty, or a clause to follow the news of that end.
+func (m *machine) endedOtherwise(promoted bool) string {
+	var names []string
+	for _, p := range m.fleet.Members {
+		r := p.Release
+		ended := r != nil && !r.Active() && !slices.ContainsFunc(m.GroupAborts, p.fallsWith)
+		if ended && promoted != (r.Phase == Promoted) {
+			names = append(names, fmt.Sprintf("%s of %s", r.Name(), p.Name))
+		}
+	}
+	switch list := strings.Join(names, ", "); {
+	case len(names) == 0:
+		return ""
+	case promoted:
+		return fmt.Sprintf("; in %s, %.400s was aborted before this one began, and stays so", groupName(m.route.Group()), list)
+	default:
+		return fmt.Sprintf("; in %s, %.400s was promoted, and is not undone", groupName(m.route.Group()), list)
+	}
+}
+
+// GroupNews is what the rest of a group goes by. They have to be woken when it changes.
+type GroupNews struct{ Release, ReadyFor int }
+
+// GroupNews is the zero value while no release runs.
+func (s State) GroupNews() GroupNews {
+	if !s.Release.Active() {
+		return GroupNews{}
+	}
+	return GroupNews{Release: s.Release.Number, ReadyFor: s.readyFor()}
+}
