@@ -71,7 +71,7 @@ Parameters:
     Type: Number
     Default: 5
     MinValue: 1
-    Description: Load balancer describe calls a second that the periodic sweep may cause.
+    Description: The stack's budget of load balancer API calls, in calls a second. Aborts and failovers go first.
   ReconcileConcurrency:
     Type: Number
     Default: 50
@@ -375,6 +375,11 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals: {dynamodb:LeadingKeys: [intent, state]}
               - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals: {dynamodb:LeadingKeys: [budget]}
+              - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt InboxQueue.Arn]
 
@@ -471,6 +476,7 @@ Resources:
           CANARYSYNC_CONSUL_TOKEN_SECRET: !Ref ConsulTokenSecretArn
           CANARYSYNC_CONSUL_TLS_SECRET: !Ref ConsulTlsSecretArn
           CANARYSYNC_EVENT_BUS: !Ref EventBusName
+          CANARYSYNC_DESCRIBE_RATE: !Ref DescribeRate
       Events:
         Work:
           Type: SQS

@@ -10,6 +10,7 @@ import (
 
 	"canarysync/internal/app/checks"
 	"canarysync/internal/app/checkup"
+	"canarysync/internal/app/pacing"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/lambda/wire"
 	"canarysync/internal/lambda/work"
@@ -33,9 +34,11 @@ func main() {
 	deployments := nomad.Client{Secrets: cache}
 	checker := &checks.Checker{Prober: probe.Prober{Secrets: cache}, Nomad: deployments}
 	checker.CloudWatch, checker.Meters = metrics.Readers(f.AWS, nil, cache)
-	reconciler := &reconcile.Reconciler{Consul: catalog, Clouds: clouds.New(f.AWS), Clock: c.Clock, Checks: checker, Nomad: deployments}
+	balancers, budget := clouds.New(f.AWS), pacing.Ledger{Records: c.Records, Clock: c.Clock, Rate: wire.DescribeRate()}
+	reconciler := &reconcile.Reconciler{Consul: catalog, Clouds: balancers, Clock: c.Clock, Checks: checker, Nomad: deployments}
 	lambda.Start(work.Handler{
-		Worker:   &reconcile.Worker{Reconciler: reconciler, Records: c.Records, Work: c.Work, Inbox: c.Inbox, Stack: f.Stack},
+		Worker:   &reconcile.Worker{Reconciler: reconciler, Records: c.Records, Work: c.Work, Inbox: c.Inbox, Budget: budget, Stack: f.Stack},
+		Surveyor: reconcile.Surveyor{Consul: catalog, Listeners: balancers, Work: c.Work},
 		Sender:   notify.New(f.AWS, wire.Need("CANARYSYNC_EVENT_BUS"), web, cache, c.Clock),
 		Examiner: checkup.Examiner{Records: c.Records, Consul: catalog, Secrets: cache, Reconciler: reconciler, Stack: f.Stack, Clock: c.Clock},
 		Log:      f.Log, Metrics: os.Stdout,

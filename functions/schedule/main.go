@@ -2,9 +2,7 @@
 package main
 
 import (
-	"errors"
 	"os"
-	"strconv"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
@@ -14,9 +12,5 @@ import (
 
 func main() {
 	f := wire.New()
-	rate, err := strconv.ParseFloat(wire.Need("CANARYSYNC_DESCRIBE_RATE"), 64)
-	if err != nil || rate <= 0 {
-		wire.Fatal(errors.New("CANARYSYNC_DESCRIBE_RATE is not a number above 0; correct the stack's DescribeRate parameter"))
-	}
-	lambda.Start(handler.Schedule{Control: f.Control, DescribeRate: rate, Stack: f.Stack, Log: f.Log, Metrics: os.Stdout}.Handle)
+	lambda.Start(handler.Schedule{Control: f.Control, DescribeRate: wire.DescribeRate(), Stack: f.Stack, Log: f.Log, Metrics: os.Stdout}.Handle)
 }

@@ -13,6 +13,7 @@ import (
 
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
+	"canarysync/internal/core/budget"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/core/rollout"
 )
@@ -83,7 +84,7 @@ func (c *Control) Deliver(ctx context.Context, in message.Inbox) (Receipt, error
 		id, cmd := commandOf(in)
 		return c.Command(ctx, in.Route, id, cmd)
 	}
-	wake := message.Work{Route: in.Route, Cause: "inbox"}
+	wake := message.Work{Route: in.Route, Priority: budget.Targets, Cause: "inbox"}
 	_, err := c.intent(ctx, in.Route)
 	switch {
 	case in.Wake != nil && errors.Is(err, ErrUnknownRoute):
@@ -94,7 +95,8 @@ func (c *Control) Deliver(ctx context.Context, in message.Inbox) (Receipt, error
 		a := in.Wake.Abort
 		return c.Command(ctx, in.Route, "", rollout.Command{Action: rollout.Abort, Release: a.Release, Finding: a.Reason, By: a.By, At: in.Sent, Queued: true})
 	case in.Wake != nil:
-		wake.Sweep, wake.Chain, wake.Cause = in.Wake.Sweep, in.Wake.Chain, in.Wake.Cause
+		w := in.Wake
+		wake = message.Work{Route: in.Route, Sweep: w.Sweep, Priority: w.Priority, Booked: w.Booked, Due: w.Due, Chain: w.Chain, Cause: w.Cause, Survey: w.Survey}
 	}
 	return Receipt{}, c.Wake(ctx, wake)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"canarysync/internal/app/message"
+	"canarysync/internal/core/budget"
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/rollout"
@@ -51,7 +52,7 @@ func (c *Control) WakeReleases(ctx context.Context, routes []Route) error {
 	var wakes []message.Outgoing
 	for _, r := range routes {
 		if _, waits := r.State.Report.Notice(notice.Closed); waits || r.Rollout(c.Clock.Now()).Release.Active() {
-			wakes = append(wakes, message.Work{Route: r.Intent.Route.Name, Cause: "freeze"}.Message())
+			wakes = append(wakes, message.Work{Route: r.Intent.Route.Name, Priority: budget.Release, Cause: "freeze"}.Message())
 		}
 	}
 	return c.Work.Send(ctx, wakes...)

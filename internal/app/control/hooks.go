@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"canarysync/internal/app/message"
+	"canarysync/internal/core/budget"
 )
 
 const (
@@ -55,7 +56,7 @@ func (h *Hooks) Wake(ctx context.Context, name string) (bool, error) {
 		known.checked, h.routes[name] = now, known
 	}
 
-	wake := message.Work{Route: name, Cause: "webhook"}
+	wake := message.Work{Route: name, Priority: budget.Targets, Cause: "webhook"}
 	switch {
 	case known.due.After(now):
 	case known.limiter.AllowN(now, 1):

@@ -3,22 +3,31 @@ package message
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
+	"canarysync/internal/core/budget"
 	"canarysync/internal/core/event"
 )
 
-// Work is a message on the work queue: a wake, unless Notify or Checkup is set.
+// Work is a message on the work queue: a wake, unless Notify, Checkup or Survey is set.
 type Work struct {
 	Route string `json:"route,omitempty"`
 	// Sweep asks for settings and tags to be checked too.
 	Sweep bool `json:"sweep,omitempty"`
-	// Chain counts the follow-ups that led to this wake.
+	// Priority is the least that the pass has. The route's records may call for more.
+	Priority budget.Priority `json:"priority,omitempty"`
+	// Booked is the calls that the budget holds for it, and is 0 for a wake that has yet to ask for its turn.
+	Booked int `json:"booked,omitempty"`
+	// Due is when a wake that has waited for its turn was asked for. A pass that began later covers it.
+	Due time.Time `json:"due,omitzero"`
+	// Chain counts the wakes in a row that led to this one, and are not on record.
 	Chain int `json:"chain,omitempty"`
 	// Cause is the trigger, for the logs.
 	Cause   string        `json:"cause,omitempty"`
 	Notify  *Notification `json:"notify,omitempty"`
 	Checkup *Checkup      `json:"probe,omitempty"`
+	Survey  *Survey       `json:"survey,omitempty"`
 	// Abort is set only on the way through the inbox.
 	Abort *Abort `json:"abort,omitempty"`
 }
@@ -54,6 +63,8 @@ func (w Work) Message() Outgoing {
 		m.ID = w.Notify.Event.ID + "/" + w.Notify.Destination
 	case w.Checkup != nil:
 		m.Group = "probe/"
+	case w.Survey != nil:
+		m.Group = fmt.Sprint("survey/", w.Survey.Lane)
 	}
 	return m
 }

@@ -10,6 +10,7 @@ import (
 
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/record"
+	"canarysync/internal/core/budget"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
 )
@@ -61,7 +62,7 @@ func (w *Worker) wakePeers(ctx context.Context, before rollout.State, result Res
 	slices.Sort(names)
 	var wakes []message.Outgoing
 	for _, name := range slices.Compact(names) {
-		wakes = append(wakes, message.Work{Route: name, Cause: "route " + result.State.Name}.Message())
+		wakes = append(wakes, message.Work{Route: name, Priority: budget.Release, Cause: "route " + result.State.Name}.Message())
 	}
 	if len(wakes) > 0 {
 		err = errors.Join(err, w.Work.Send(ctx, wakes...))

@@ -117,8 +117,9 @@ type pass struct {
 	// leave is how the route departs in this pass. It may have to stay for an abort first.
 	leave plan.Leave
 
-	answers   catalog.Answers
-	keyWeight catalog.Weight
+	answers      catalog.Answers
+	keyWeight    catalog.Weight
+	consulDigest string
 	// balancers has the route's own, and then those that have left it.
 	balancers []*balancer
 	evidence  rollout.Evidence
@@ -144,7 +145,7 @@ func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
 		return p.result(nil), err
 	}
 	planned := p.report(last)
-	p.state.IntentRev, p.state.PassedAt = job.Intent.Rev, began
+	p.state.IntentRev, p.state.PassedAt, p.state.ConsulDigest = job.Intent.Rev, began, p.consulDigest
 	if swept {
 		p.state.SweptAt = began
 	}

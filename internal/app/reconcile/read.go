@@ -9,6 +9,7 @@ import (
 
 	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/plan"
+	"canarysync/internal/route"
 )
 
 // How long a read may take, so that what hangs stops only itself (rule 8). A fresh abort waits less
@@ -56,25 +57,36 @@ func (p *pass) readConsul(ctx context.Context, aborted bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	answers, key := askConsul(ctx, p.Consul, catalog.ReadsOf(p.route))
+	p.consulDigest, p.keyWeight = catalog.Digest(answers, key), weightOf(p.route, key)
+	p.state.Consul, p.answers = p.state.Consul.Observe(answers, p.Clock.Now())
+}
+
+// askConsul makes a route's reads side by side.
+func askConsul(ctx context.Context, consul Consul, reads catalog.Reads) (answers catalog.Answers, key catalog.KeyAnswer) {
 	var wg sync.WaitGroup
-	if from := p.route.WeightFrom; from != nil && from.KV != "" {
-		wg.Go(func() { p.keyWeight = p.readWeight(ctx, from.KV) })
+	if reads.Key != nil {
+		wg.Go(func() {
+			var err error
+			if key.Value, key.Found, err = consul.Key(ctx, *reads.Key); err != nil {
+				key.WhyUnknown = err.Error()
+			}
+		})
 	}
 	for range 3 {
-		if p.answers = p.readInstances(ctx); !p.answers.Torn() {
+		if answers = readInstances(ctx, consul, reads.Queries); !answers.Torn() {
 			break
 		}
 	}
-	p.state.Consul, p.answers = p.state.Consul.Observe(p.answers, p.Clock.Now())
 	wg.Wait()
+	return answers, key
 }
 
-func (p *pass) readInstances(ctx context.Context) catalog.Answers {
-	queries := catalog.Queries(p.route)
+func readInstances(ctx context.Context, consul Consul, queries []catalog.Query) catalog.Answers {
 	results := make([]catalog.Answer, len(queries))
 	var wg sync.WaitGroup
 	for i, q := range queries {
-		wg.Go(func() { results[i] = p.Consul.Instances(ctx, q) })
+		wg.Go(func() { results[i] = consul.Instances(ctx, q) })
 	}
 	wg.Wait()
 	answers := make(catalog.Answers, len(queries))
@@ -84,14 +96,15 @@ func (p *pass) readInstances(ctx context.Context) catalog.Answers {
 	return answers
 }
 
-func (p *pass) readWeight(ctx context.Context, key string) catalog.Weight {
-	c := p.route.Consul
-	value, found, err := p.Consul.Key(ctx, catalog.KeyQuery{Key: key, Namespace: c.Namespace, Partition: c.Partition})
-	switch {
-	case err != nil:
-		return catalog.Weight{Problem: err.Error()}
-	case !found:
-		return catalog.Weight{Warning: fmt.Sprintf("Consul has no key %q, so green_weight counts", key)}
+func weightOf(r route.Route, key catalog.KeyAnswer) catalog.Weight {
+	switch from := route.Or(r.WeightFrom, route.WeightFrom{}); {
+	case from.KV == "":
+		return catalog.Weight{}
+	case key.WhyUnknown != "":
+		return catalog.Weight{Problem: key.WhyUnknown}
+	case !key.Found:
+		return catalog.Weight{Warning: fmt.Sprintf("Consul has no key %q, so green_weight counts", from.KV)}
+	default:
+		return catalog.ParseWeight(key.Value, fmt.Sprintf("Consul key %q", from.KV), r.Weighted())
 	}
-	return catalog.ParseWeight(value, fmt.Sprintf("Consul key %q", key), p.route.Weighted())
 }

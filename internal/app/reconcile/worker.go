@@ -4,12 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"canarysync/internal/app/message"
+	"canarysync/internal/app/pacing"
 	"canarysync/internal/app/record"
+	"canarysync/internal/core/budget"
 	"canarysync/internal/core/event"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
+	"canarysync/internal/route"
 )
 
 // Queue takes messages.
@@ -22,6 +28,7 @@ type Worker struct {
 	Reconciler  *Reconciler
 	Records     record.Records
 	Work, Inbox Queue
+	Budget      pacing.Ledger
 	Stack       string
 }
 
@@ -32,47 +39,74 @@ type Outcome struct {
 	Result
 	// Events are those that the pass added.
 	Events []event.Event
+	// BudgetErr says why the pass's calls are not in the budget. It ran all the same.
+	BudgetErr error
 }
 
 // recordTime is kept back from the caller's deadline, to store what the pass did.
 const recordTime = 10 * time.Second
 
-// Wake runs a pass unless an earlier one covers the wake, which was queued at sent. A pass that fails
-// or has to wait is no error: it is recorded, and asks for a follow-up. The error is for records or
-// messages that could not be read or written, and the schedule makes up for those too.
+// Wake runs a pass, unless an earlier one covers the wake, which was queued at sent, or it has to wait for its
+// turn. A pass that fails or has to wait is no error: it is recorded, and asks for a follow-up. The error is for
+// records or messages that could not be read or written, and the schedule makes up for those too.
 func (w *Worker) Wake(ctx context.Context, wake message.Work, sent time.Time) (Outcome, error) {
-	var outcome Outcome
-	err := ErrSuperseded
-	for try := 0; try < 3 && errors.Is(err, ErrSuperseded); try++ {
-		outcome, err = w.wake(ctx, wake, sent)
+	intent, state, err := w.load(ctx, wake.Route)
+	switch {
+	case err != nil:
+		return w.unloaded(ctx, state, err)
+	case state.IntentRev == intent.Rev && covered(state, wake, sent):
+		return Outcome{Skipped: "an earlier pass covers it"}, w.settle(ctx, wake, 0)
 	}
-	if errors.Is(err, ErrSuperseded) {
-		return Outcome{Skipped: "newer commands keep arriving, each with a wake of its own"}, nil
+	t := &turn{Worker: w, intent: intent, state: state, wake: wake}
+	skipped, turnErr := t.take(ctx)
+	if skipped != "" {
+		return Outcome{Skipped: skipped}, turnErr
 	}
+	var calls atomic.Int64
+	outcome, err := w.passes(lb.CountingCalls(ctx, &calls), intent, state, t.wake)
+	// Only AWS's calls are counted, so the others' share of the booking stands.
+	others := len(slices.DeleteFunc(slices.Clone(intent.Route.LoadBalancers), route.LoadBalancer.OnAWS))
+	made := int(calls.Load()) + t.wake.Booked*others/max(len(intent.Route.LoadBalancers), 1)
+	outcome.BudgetErr = errors.Join(turnErr, w.settle(ctx, t.wake, made))
 	return outcome, err
 }
 
-func (w *Worker) wake(ctx context.Context, wake message.Work, sent time.Time) (Outcome, error) {
-	intent, state, err := w.load(ctx, wake.Route)
-	if errors.Is(err, record.ErrNotFound) {
-		if err = nil; state.Rev != 0 {
-			err = w.Records.DeleteState(ctx, state)
-		}
-		return Outcome{Skipped: "the route has been deleted"}, err
+// settle passes over a lost race, after which the budget is out by one pass's estimate.
+func (w *Worker) settle(ctx context.Context, wake message.Work, made int) error {
+	if err := w.Budget.Settle(ctx, wake.Priority, wake.Booked, made); !errors.Is(err, record.ErrConflict) {
+		return err
 	}
-	if err != nil {
+	return nil
+}
+
+// unloaded answers a wake whose records could not be read. If the intent is gone, the state follows it.
+func (w *Worker) unloaded(ctx context.Context, state record.State, err error) (Outcome, error) {
+	if !errors.Is(err, record.ErrNotFound) {
 		return Outcome{}, err
 	}
-	now, news := w.Reconciler.Clock.Now(), state.IntentRev != intent.Rev
-	switch {
-	case news:
-	case covered(state, wake, sent):
-		return Outcome{Skipped: "an earlier pass covers it"}, nil
-	case flooded(state, wake, now):
-		return Outcome{Skipped: "the route is woken too often, so a follow-up covers it"}, w.postpone(ctx, state, now)
+	if err = nil; state.Rev != 0 {
+		err = w.Records.DeleteState(ctx, state)
 	}
-	state.PacedUntil = paced(state, now)
+	return Outcome{Skipped: "the route has been deleted"}, err
+}
 
+// maxPasses bounds how often one wake starts over for a newer command.
+const maxPasses = 3
+
+func (w *Worker) passes(ctx context.Context, intent record.Intent, state record.State, wake message.Work) (Outcome, error) {
+	for range maxPasses {
+		outcome, err := w.pass(ctx, intent, state, wake)
+		if !errors.Is(err, ErrSuperseded) {
+			return outcome, err
+		}
+		if intent, state, err = w.load(ctx, wake.Route); err != nil {
+			return w.unloaded(ctx, state, err)
+		}
+	}
+	return Outcome{Skipped: "newer commands keep arriving, each with a wake of its own"}, nil
+}
+
+func (w *Worker) pass(ctx context.Context, intent record.Intent, state record.State, wake message.Work) (Outcome, error) {
 	passCtx := ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
@@ -90,7 +124,7 @@ func (w *Worker) wake(ctx context.Context, wake message.Work, sent time.Time) (O
 	case result.Gone:
 		return outcome, w.forget(ctx, intent, result.State)
 	}
-	return outcome, errors.Join(w.record(ctx, j, result.State, wake), w.wakePeers(ctx, state.Rollout, result))
+	return outcome, errors.Join(w.record(ctx, j, result, wake), w.wakePeers(ctx, state.Rollout, result))
 }
 
 func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.State, error) {
@@ -111,24 +145,27 @@ func (w *Worker) load(ctx context.Context, name string) (record.Intent, record.S
 	return intent, state.For(intent), nil
 }
 
-// record asks for a follow-up if one is due, stores the state, and then hands over its events.
-func (w *Worker) record(ctx context.Context, j *journal, state record.State, wake message.Work) error {
-	intent, now := j.intent, w.Reconciler.Clock.Now()
-	delay, due := followUp(intent, state, wake, now)
-	wait, forCheck := checkFollowUp(state, now)
-	var sendErr error
-	if forCheck = forCheck && (!due || wait <= delay); forCheck {
-		state.FollowUpAt = now.Add(wait)
-	} else if due {
-		sendErr = w.follow(ctx, &state, wake.Chain+1, now, delay)
+// followUpCause is the Cause of a wake that a pass asks for.
+const followUpCause = "follow-up"
+
+// record stores the state, asks for a follow-up if one is due, and then hands over the events.
+func (w *Worker) record(ctx context.Context, j *journal, result Result, wake message.Work) error {
+	intent, state, now := j.intent, result.State, w.Reconciler.Clock.Now()
+	delay, due := pacing.FollowUp(intent, state, wake.Cause == followUpCause && len(result.Applied) == 0, now)
+	if due {
+		state.FollowUpAt = now.Add(delay)
 	}
 	err := j.Checkpoint(ctx, &state)
-	// A check's chain has no last link, so it is only continued once the record keeps others from starting beside it.
-	switch {
-	case forCheck && err == nil:
-		sendErr = w.follow(ctx, &state, 1, now, wait)
-	case forCheck && due:
-		sendErr = w.follow(ctx, &state, wake.Chain+1, now, delay)
+	// What waits for a timer or for health is no longer a change in Consul. If it is urgent, its record says so.
+	next := message.Work{Route: state.Name, Priority: min(wake.Priority, budget.Release), Cause: followUpCause}
+	if err != nil {
+		next.Chain = wake.Chain + 1
+	}
+	var sendErr error
+	if due && next.Chain <= maxChain {
+		if sendErr = w.Inbox.Send(ctx, next.Later(delay)); sendErr != nil {
+			sendErr = fmt.Errorf("its follow-up could not be queued: %w", sendErr)
+		}
 	}
 	if err != nil || len(state.Outbox) == 0 {
 		return errors.Join(sendErr, err)
@@ -138,25 +175,6 @@ func (w *Worker) record(ctx context.Context, j *journal, state record.State, wak
 	}
 	state.Outbox = nil
 	return errors.Join(sendErr, w.Records.SaveState(ctx, &state))
-}
-
-func (w *Worker) follow(ctx context.Context, state *record.State, chain int, now time.Time, delay time.Duration) error {
-	if err := w.Inbox.Send(ctx, message.Work{Route: state.Name, Chain: chain, Cause: "follow-up"}.Later(delay)); err != nil {
-		return fmt.Errorf("its follow-up could not be queued: %w", err)
-	}
-	state.FollowUpAt = now.Add(delay)
-	return nil
-}
-
-// postpone makes sure that a follow-up is pending, in place of a pass now.
-func (w *Worker) postpone(ctx context.Context, state record.State, now time.Time) error {
-	if state.FollowUpAt.After(now) {
-		return nil
-	}
-	if err := w.follow(ctx, &state, 1, now, followUpDelays[0]); err != nil {
-		return err
-	}
-	return w.Records.SaveState(ctx, &state)
 }
 
 // publish writes events to the history and queues their notifications. Both can be repeated.

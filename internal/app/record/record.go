@@ -79,10 +79,10 @@ type State struct {
 	// PassedAt and SweptAt are when the last finished pass, and the last full one, began.
 	PassedAt time.Time
 	SweptAt  time.Time
-	// FollowUpAt is when the pending follow-up is due.
-	FollowUpAt time.Time
-	// PacedUntil runs ahead of the clock as passes are spent faster than they are allowed.
-	PacedUntil time.Time
+	// ConsulDigest stands for what Consul told the last finished pass.
+	ConsulDigest string
+	// FollowUpAt is when the pending follow-up is due, and TurnAt when a wake that waits for the budget is.
+	FollowUpAt, TurnAt time.Time
 	// TroubleSince is when the route stopped making progress, and StuckAt when that was last told.
 	TroubleSince time.Time
 	StuckAt      time.Time

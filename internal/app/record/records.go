@@ -15,6 +15,7 @@ const (
 	intents  = "intent"
 	states   = "state"
 	fleet    = "fleet"
+	budgets  = "budget"
 	seen     = "seen"
 	checkups = "probe"
 	history  = "history#"

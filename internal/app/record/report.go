@@ -93,6 +93,14 @@ func (r Report) Failed() bool {
 	return r.Has(func(l notice.Level) bool { return l == notice.Failed || l == notice.Refused })
 }
 
+// Serves reports whether a side had traffic and eligible instances on some load balancer.
+func (r Report) Serves(side lb.Side) bool {
+	return slices.ContainsFunc(r.Balancers, func(b BalancerReport) bool {
+		s := b.Of(side)
+		return s != nil && s.Wanted != nil && *s.Wanted > 0 && gives(b.GreenWeight, side)
+	})
+}
+
 // Split reports whether both sides have traffic on some load balancer.
 func (r Report) Split() bool {
 	return slices.ContainsFunc(r.Balancers, func(b BalancerReport) bool {

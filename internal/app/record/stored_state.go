@@ -33,7 +33,8 @@ type storedPasses struct {
 	PassedAt     time.Time             `json:"passed_at,omitzero"`
 	SweptAt      time.Time             `json:"swept_at,omitzero"`
 	FollowUpAt   time.Time             `json:"follow_up_at,omitzero"`
-	PacedUntil   time.Time             `json:"paced_until,omitzero"`
+	TurnAt       time.Time             `json:"turn_at,omitzero"`
+	ConsulDigest string                `json:"consul_digest,omitempty"`
 	TroubleSince time.Time             `json:"trouble_since,omitzero"`
 	StuckAt      time.Time             `json:"stuck_at,omitzero"`
 	LeavingSince time.Time             `json:"leaving_since,omitzero"`
@@ -64,7 +65,7 @@ func storeState(s State) storedState {
 			Born: s.Born, Name: s.Name, Consumed: s.Consumed, Events: s.Events, Report: storeReport(s.Report), IntentRev: s.IntentRev,
 			Consul:   eachValue(s.Consul, func(m catalog.Mark) storedMark { return storedMark(m) }),
 			Outbox:   each(s.Outbox, func(e event.Event) storedEvent { return storedEvent(e) }),
-			PassedAt: s.PassedAt, SweptAt: s.SweptAt, FollowUpAt: s.FollowUpAt, PacedUntil: s.PacedUntil,
+			PassedAt: s.PassedAt, SweptAt: s.SweptAt, FollowUpAt: s.FollowUpAt, TurnAt: s.TurnAt, ConsulDigest: s.ConsulDigest,
 			TroubleSince: s.TroubleSince, StuckAt: s.StuckAt, LeavingSince: s.LeavingSince,
 		},
 	}
@@ -91,7 +92,7 @@ func (s storedPasses) load(header Header) State {
 		Header: header, Born: s.Born, Name: s.Name, Consumed: s.Consumed, Events: s.Events, Report: s.Report.load(), IntentRev: s.IntentRev,
 		Consul:   eachValue(s.Consul, func(m storedMark) catalog.Mark { return catalog.Mark(m) }),
 		Outbox:   each(s.Outbox, func(e storedEvent) event.Event { return event.Event(e) }),
-		PassedAt: s.PassedAt, SweptAt: s.SweptAt, FollowUpAt: s.FollowUpAt, PacedUntil: s.PacedUntil,
+		PassedAt: s.PassedAt, SweptAt: s.SweptAt, FollowUpAt: s.FollowUpAt, TurnAt: s.TurnAt, ConsulDigest: s.ConsulDigest,
 		TroubleSince: s.TroubleSince, StuckAt: s.StuckAt, LeavingSince: s.LeavingSince,
 	}
 }

@@ -3,9 +3,12 @@ package catalog
 
 // Query is one read of a service's health in one datacenter. An empty Datacenter is the agent's.
 type Query struct {
-	Service, Datacenter        string
-	Namespace, Partition, Peer string
-	Filter                     string
+	Service    string `json:"service"`
+	Datacenter string `json:"datacenter,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
+	Partition  string `json:"partition,omitempty"`
+	Peer       string `json:"peer,omitempty"`
+	Filter     string `json:"filter,omitempty"`
 }
 
 // Answer is what a Query returned.
@@ -56,6 +59,7 @@ func (i Instance) Name() string { return i.ID + " on " + i.Node }
 
 // KeyQuery is one read of Consul's key/value store.
 type KeyQuery struct {
-	Key                  string
-	Namespace, Partition string
+	Key       string `json:"key"`
+	Namespace string `json:"namespace,omitempty"`
+	Partition string `json:"partition,omitempty"`
 }

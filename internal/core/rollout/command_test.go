@@ -32,7 +32,7 @@ func TestACommandThatCannotBeCarriedOutSaysWhy(t *testing.T) {
 		{"a version without version_meta", "$ start --version=v2", "answer: refused; release: none"},
 		{"a pause with no release", "$ pause", "answer: refused; says: rollout start web"},
 		{"a promotion with no release", "$ promote", "answer: refused; weight: 0"},
-		{"an unknown action", "$ freeze", "answer: refused; says: upgrade the stack"},
+		{"an unknown action", "$ thaw", "answer: refused; says: upgrade the stack"},
 		{"a message from before the release", "$ start; pass; $ promote --sent=1m", "answer: ignored; release: holding 1"},
 	})
 	sketch.Pass(t, "", []sketch.Row{

@@ -14,7 +14,7 @@ import (
 // Schedule serves the one-minute schedule.
 type Schedule struct {
 	Control *control.Control
-	// DescribeRate is the describe calls a second that sweeps may make.
+	// DescribeRate is the stack's budget, in load balancer calls a second.
 	DescribeRate float64
 	Stack        string
 	Log          *slog.Logger
@@ -33,6 +33,6 @@ func (h Schedule) Handle(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the sweep did not reach every route; the next is in a minute: %w", err)
 	}
-	h.Log.Info("swept", "routes", sweep.Routes, "woken", sweep.Woken)
+	h.Log.Info("swept", "routes", sweep.Routes, "woken", sweep.Woken, "overdue", sweep.Overdue)
 	return nil
 }

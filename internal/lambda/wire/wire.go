@@ -5,9 +5,11 @@ package wire
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -104,4 +106,13 @@ func Need(name string) string {
 func Fatal(err error) {
 	telemetry.Logger(os.Stdout).Error("the function cannot start", "function", cmp.Or(os.Getenv("AWS_LAMBDA_FUNCTION_NAME"), os.Args[0]), "cause", err.Error())
 	os.Exit(1)
+}
+
+// DescribeRate is the stack's budget, in load balancer calls a second.
+func DescribeRate() float64 {
+	rate, err := strconv.ParseFloat(Need("CANARYSYNC_DESCRIBE_RATE"), 64)
+	if err != nil || rate <= 0 {
+		Fatal(errors.New("CANARYSYNC_DESCRIBE_RATE is not a number above 0; correct the stack's DescribeRate parameter"))
+	}
+	return rate
 }

@@ -38,6 +38,7 @@ type Handler struct {
 	Worker   *reconcile.Worker
 	Sender   Sender
 	Examiner Examiner
+	Surveyor reconcile.Surveyor
 	Log      *slog.Logger
 	Metrics  io.Writer
 }
@@ -55,6 +56,8 @@ func (h Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSE
 			if err := h.Examiner.Answer(ctx, *work.Checkup); err != nil {
 				h.Log.Error("`canarysync doctor` could not be answered; run it again", "cause", err.Error())
 			}
+		case work.Survey != nil:
+			h.survey(ctx, *work.Survey, handler.SentAt(m, h.now()))
 		case work.Notify == nil:
 			h.wake(ctx, work, handler.SentAt(m, h.now()))
 		case !h.notify(ctx, work):
@@ -75,6 +78,9 @@ func (h Handler) wake(ctx context.Context, wake message.Work, sent time.Time) {
 	outcome, err := h.Worker.Wake(ctx, wake, sent)
 	if err != nil {
 		log.Error("the route's records or queues failed; the schedule tries again", "cause", err.Error())
+	}
+	if outcome.BudgetErr != nil {
+		log.Warn("the pass ran outside the budget of load balancer calls", "cause", outcome.BudgetErr.Error())
 	}
 	if outcome.Skipped != "" {
 		log.Debug("wake skipped", "cause", outcome.Skipped)
@@ -101,6 +107,14 @@ func (h Handler) wake(ctx context.Context, wake message.Work, sent time.Time) {
 		telemetry.Count("Throttles", outcome.Throttled), telemetry.Count("Failovers", kinds[event.Failover]), telemetry.Count("Rollbacks", kinds[event.Rollback]),
 		telemetry.Value{Name: "PassMilliseconds", Unit: "Milliseconds", Value: float64(h.now().Sub(began).Milliseconds())},
 	)
+}
+
+func (h Handler) survey(ctx context.Context, survey message.Survey, sent time.Time) {
+	woken, err := h.Surveyor.Survey(ctx, survey, h.now().Sub(sent))
+	if err != nil {
+		h.Log.Warn("a survey failed; the next is in a minute", "cause", err.Error())
+	}
+	h.Log.Debug("surveyed", "woken", woken)
 }
 
 func severity(report record.Report) slog.Level {

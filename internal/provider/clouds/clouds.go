@@ -54,6 +54,11 @@ func (c *Clouds) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, memo 
 	return absent{b.Type, memo}
 }
 
+// Strayed returns the rules of an Application Load Balancer's listener that are not as expected.
+func (c *Clouds) Strayed(ctx context.Context, listener route.LoadBalancer, expected []lb.RuleWeight) ([]lb.RuleWeight, error) {
+	return c.AWS.Strayed(ctx, listener, expected)
+}
+
 // absent is a load balancer of a type that this build lacks. It stops only itself.
 type absent struct {
 	kind string

@@ -8,6 +8,7 @@
 package elb
 
 import (
+	"context"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/middleware"
 
 	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
@@ -68,6 +70,15 @@ func (c *Cloud) client(b route.LoadBalancer) *client {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), at.role,
 			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "canarysync" }))
 	}
-	c.clients[at] = &client{elbv2.NewFromConfig(cfg)}
+	c.clients[at] = &client{elbv2.NewFromConfig(cfg, elbv2.WithAPIOptions(countCalls))}
 	return c.clients[at]
+}
+
+// countCalls stands behind the SDK's retries, so each of those counts.
+func countCalls(stack *middleware.Stack) error {
+	count := func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+		lb.CountCall(ctx)
+		return next.HandleFinalize(ctx, in)
+	}
+	return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("CountCalls", count), middleware.After)
 }

@@ -26,6 +26,7 @@ import (
 	"canarysync/internal/app/checks"
 	"canarysync/internal/app/checkup"
 	"canarysync/internal/app/control"
+	"canarysync/internal/app/pacing"
 	"canarysync/internal/app/reconcile"
 	"canarysync/internal/app/record"
 	"canarysync/internal/clock"
@@ -147,8 +148,10 @@ func (r *Rig) Wire(table record.Table, opts Options) {
 	r.Checker = &checks.Checker{Nomad: deployments}
 	r.ProbeThrough(elbsim.Network{Sim: r.AWS})
 	r.Checker.CloudWatch, r.Checker.Meters = metrics.Readers(r.AWSConfig, nil, r.Secrets)
-	r.Reconciler = &reconcile.Reconciler{Consul: r.ConsulClient, Clouds: clouds.New(r.AWSConfig).WithClock(clk), Clock: clk, Checks: r.Checker, Nomad: deployments}
+	balancers := clouds.New(r.AWSConfig).WithClock(clk)
+	r.Reconciler = &reconcile.Reconciler{Consul: r.ConsulClient, Clouds: balancers, Clock: clk, Checks: r.Checker, Nomad: deployments}
 	r.Worker = &reconcile.Worker{Reconciler: r.Reconciler, Records: records, Work: r.Work, Inbox: r.Inbox, Stack: Stack}
+	r.Worker.Budget = pacing.Ledger{Records: records, Clock: clk, Rate: opts.DescribeRate}
 
 	if opts.Log == nil {
 		opts.Log = io.Discard
@@ -160,6 +163,7 @@ func (r *Rig) Wire(table record.Table, opts Options) {
 	r.CommandFunc = handler.Command{Control: r.Control, DeadLetters: r.DeadLetters, Log: log}
 	examiner := checkup.Examiner{Records: records, Consul: r.ConsulClient, Secrets: r.Secrets, Reconciler: r.Reconciler, Stack: Stack, Clock: clk}
 	r.WorkFunc = work.Handler{Worker: r.Worker, Sender: recorder{r}, Examiner: examiner, Log: log, Metrics: opts.Log}
+	r.WorkFunc.Surveyor = reconcile.Surveyor{Consul: r.ConsulClient, Listeners: balancers, Work: r.Work}
 }
 
 // ProbeThrough puts a network between the reconcile function and the targets.

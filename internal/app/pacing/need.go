@@ -1,0 +1,88 @@
+// Package pacing says when a route's passes run: what each route needs and how badly, and its turn within the
+// stack's budget of load balancer calls.
+package pacing
+
+import (
+	"slices"
+	"time"
+
+	"canarysync/internal/app/record"
+	"canarysync/internal/core/budget"
+	"canarysync/internal/core/notice"
+	"canarysync/internal/core/plan"
+	"canarysync/internal/core/rollout"
+)
+
+// The calls that a pass is expected to make for one load balancer. What it really made is settled afterwards.
+const (
+	lightCalls = 3
+	fullCalls  = 9
+	// writeCalls are for one write and its reading back, and searchCalls for finding a changed route's resources.
+	writeCalls  = 3
+	searchCalls = 9
+)
+
+// eagerFor is how long a route in trouble keeps its follow-ups, and an abort that does not land its precedence.
+// After that they would only spend the budget.
+const eagerFor = 5 * time.Minute
+
+// Need is a pass that a route is due.
+type Need struct {
+	Priority budget.Priority
+	// Full checks settings and tags too.
+	Full bool
+}
+
+// NeedOf says what a route's records call for. That is a sweep where they call for nothing.
+func NeedOf(intent record.Intent, state record.State, now time.Time) Need {
+	s := state.Rollout
+	commands := slices.DeleteFunc(slices.Clone(intent.Commands), func(c rollout.Command) bool { return c.Seq <= state.Consumed || c.Ignored != "" })
+	redefined := isRedefined(intent, state)
+	_, closed := state.Report.Notice(notice.Closed)
+	need := Need{Full: redefined}
+	switch {
+	case slices.ContainsFunc(commands, func(c rollout.Command) bool { return c.Action == rollout.Abort }), s.GoingBack() && !longInTrouble(state, now):
+		need.Priority = budget.Urgent
+	case s.GoingBack():
+		need.Priority = budget.Targets
+	case len(commands) > 0, state.IntentRev != intent.Rev && !redefined, s.Release.Active() && s.Release.StoppedAt.IsZero():
+		need.Priority = budget.Release
+	case s.Abort != nil && s.Abort.Progress != rollout.Landed, s.Degraded(), state.Split(), s.Release.Active(), closed:
+		need.Priority = budget.Watch
+	case redefined, len(state.Outbox) > 0, !s.Suspended && (!state.Report.Converged || state.ConsulDigest == ""):
+		need = Need{Priority: budget.Converge, Full: true}
+	default:
+		need = Need{Priority: budget.Sweep, Full: true}
+	}
+	return need
+}
+
+// isRedefined reports whether no pass has finished since the route was applied, or marked for deletion.
+func isRedefined(intent record.Intent, state record.State) bool {
+	applied := slices.ContainsFunc(intent.Applies, func(a record.Apply) bool { return a.Seq > state.Consumed })
+	return state.IntentRev != intent.Rev && (applied || state.IntentRev == 0 || intent.Leave != plan.Stay)
+}
+
+func longInTrouble(state record.State, now time.Time) bool {
+	return !state.TroubleSince.IsZero() && now.Sub(state.TroubleSince) >= eagerFor
+}
+
+// Calls estimates what a pass will cost.
+func (n Need) Calls(intent record.Intent, state record.State) int {
+	calls := lightCalls
+	if n.Full {
+		calls = fullCalls
+	}
+	if isRedefined(intent, state) {
+		calls += searchCalls
+	}
+	if state.IntentRev != intent.Rev || n.Priority >= budget.Targets {
+		calls += writeCalls
+	}
+	return calls * len(intent.Route.LoadBalancers)
+}
+
+// SweepsAll reports whether a number of routes, with a load balancer each, can all be swept in some time.
+func SweepsAll(routes int, rate float64, within time.Duration) bool {
+	return float64(routes*fullCalls) <= budget.Sweep.Share()*rate*within.Seconds()
+}

@@ -1,0 +1,171 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/message"
+	"canarysync/internal/app/pacing"
+	"canarysync/internal/core/budget"
+	"canarysync/internal/core/rollout"
+	"canarysync/internal/route"
+)
+
+// lastTurn leaves the last pass of a minute time to finish before the next sweep.
+const lastTurn = 55 * time.Second
+
+// queues is all that waits for the budget, each list with the longest waiting first.
+type queues struct {
+	routes    map[budget.Priority][]control.Route
+	listeners []message.ListenerSurvey
+}
+
+// queuesOf puts every route in the queue for a sweep, and in that of whatever more it needs.
+func queuesOf(routes []control.Route, now time.Time) queues {
+	q := queues{routes: map[budget.Priority][]control.Route{budget.Sweep: slices.Clone(routes)}, listeners: listenersOf(routes)}
+	peers := peersOf(routes, now)
+	for _, r := range routes {
+		priority := pacing.NeedOf(r.Intent, r.State, now).Priority
+		if def := r.Intent.Route; r.State.Rollout.MustFollow(def, peers.fleetOf(def)) {
+			priority = budget.Urgent
+		}
+		// A follow-up that is lost is overdue at the next sweep.
+		comingAnyway := priority < budget.Release && (r.State.TurnAt.After(now) || r.State.FollowUpAt.After(now) && priority < budget.Watch)
+		if priority != budget.Sweep && !comingAnyway {
+			q.routes[priority] = append(q.routes[priority], r)
+		}
+	}
+	for priority, queue := range q.routes {
+		slices.SortStableFunc(queue, func(a, b control.Route) int {
+			if priority == budget.Sweep {
+				return a.State.SweptAt.Compare(b.State.SweptAt)
+			}
+			return a.State.PassedAt.Compare(b.State.PassedAt)
+		})
+	}
+	return q
+}
+
+// peers holds every route's state by its name, and the names of each group's routes.
+type peers struct {
+	states map[string]rollout.State
+	groups map[string][]string
+}
+
+func peersOf(routes []control.Route, now time.Time) peers {
+	p := peers{states: map[string]rollout.State{}, groups: map[string][]string{}}
+	for _, r := range routes {
+		def := r.Intent.Route
+		if p.states[def.Name] = r.Rollout(now); def.Group() != "" {
+			p.groups[def.Group()] = append(p.groups[def.Group()], def.Name)
+		}
+	}
+	return p
+}
+
+func (p peers) fleetOf(def route.Route) rollout.Fleet {
+	named := func(names []string) (found []rollout.Peer) {
+		for _, name := range names {
+			if name != def.Name {
+				found = append(found, rollout.Peer{Name: name, State: p.states[name]})
+			}
+		}
+		return found
+	}
+	return rollout.Fleet{Members: named(p.groups[def.Group()]), Leaders: named(def.Leaders())}
+}
+
+// minute is a plan for one.
+type minute struct {
+	calendar budget.Calendar
+	rate     float64
+	now      time.Time
+	// turns are the wakes, and placed has each route's place among them.
+	turns, surveys []turn
+	placed         map[string]int
+	overdue        int
+}
+
+// weights share out the budget while the priorities that are not about a change all have routes waiting. Without
+// them the lower ones would never have a turn.
+var weights = map[budget.Priority]int{budget.Watch: 6, budget.Converge: 3, budget.Sweep: 1}
+
+// planMinute books what fits in the calendar.
+func planMinute(q queues, calendar budget.Calendar, rate float64, now time.Time) minute {
+	m := minute{calendar: calendar, rate: rate, now: now, placed: map[string]int{}}
+	for _, r := range q.routes[budget.Urgent] {
+		m.place(r, turn{work: message.Work{Priority: budget.Urgent}}) // it books on arrival, in a calendar of its own
+	}
+	for _, priority := range []budget.Priority{budget.Targets, budget.Release} {
+		for _, r := range q.routes[priority] {
+			if m.book(r, priority) == 0 {
+				m.overdue++
+			}
+		}
+	}
+	m.bookListeners(q.listeners, len(q.routes[budget.Sweep]))
+	m.share(map[budget.Priority][]control.Route{budget.Watch: q.routes[budget.Watch], budget.Converge: q.routes[budget.Converge], budget.Sweep: q.routes[budget.Sweep]})
+	return m
+}
+
+// share books from the queue that has had the least for its weight, until none has a route that fits.
+func (m *minute) share(queues map[budget.Priority][]control.Route) {
+	had := map[budget.Priority]float64{}
+	for {
+		var next budget.Priority
+		for _, priority := range []budget.Priority{budget.Watch, budget.Converge, budget.Sweep} {
+			if len(queues[priority]) > 0 && (next == 0 || had[priority] < had[next]) {
+				next = priority
+			}
+		}
+		if next == 0 {
+			return
+		}
+		calls := m.book(queues[next][0], next)
+		if calls == 0 && next != budget.Sweep {
+			m.overdue += len(queues[next])
+		}
+		if queues[next] = queues[next][1:]; calls == 0 {
+			queues[next] = nil
+		}
+		had[next] += float64(calls) / float64(weights[next])
+	}
+}
+
+// book gives a route a turn, or makes the one that it has a full pass. It returns the calls that this took, at
+// least 1, or 0 if there is no room.
+func (m *minute) book(r control.Route, priority budget.Priority) int {
+	need := pacing.NeedOf(r.Intent, r.State, m.now)
+	need.Full = need.Full || priority == budget.Sweep
+	calls := need.Calls(r.Intent, r.State)
+	i, has := m.placed[r.Intent.Route.Name]
+	if has {
+		if work := m.turns[i].work; work.Booked >= calls || work.Priority == budget.Urgent {
+			m.turns[i].work.Priority = max(work.Priority, priority)
+			return 1
+		}
+		calls -= m.turns[i].work.Booked
+	}
+	wait, booked := m.reserve(priority, calls)
+	switch {
+	case !booked:
+		return 0
+	case has:
+		m.turns[i].work.Sweep, m.turns[i].work.Booked = true, m.turns[i].work.Booked+calls
+	default:
+		m.place(r, turn{message.Work{Priority: priority, Sweep: need.Full, Booked: calls}, wait})
+	}
+	return calls
+}
+
+func (m *minute) reserve(priority budget.Priority, calls int) (wait time.Duration, booked bool) {
+	var begins time.Time
+	m.calendar, begins, booked = m.calendar.Book(budget.Booking{Priority: priority, Calls: calls, Latest: m.now.Add(lastTurn)}, m.rate, m.now)
+	return pacing.WholeSeconds(begins.Sub(m.now)), booked
+}
+
+func (m *minute) place(r control.Route, t turn) {
+	t.work.Route, t.work.Due, t.work.Cause = r.Intent.Route.Name, m.now, "schedule"
+	m.placed[t.work.Route], m.turns = len(m.turns), append(m.turns, t)
+}
