@@ -20,7 +20,7 @@ type commandResult struct {
 	Release int `json:"release,omitempty"`
 	// Ignored says why a repeat changed nothing.
 	Ignored string `json:"ignored,omitempty"`
-	// Warning names an aborted version that the weight gives traffic to.
+	// Warning names an aborted version that the weight gives traffic to, or what keeps the route closed.
 	Warning string `json:"warning,omitempty"`
 }
 
@@ -43,25 +43,49 @@ type taken struct {
 	release int
 }
 
+// given is an order that has been stored.
+type given struct {
+	order
+	after  taken
+	result commandResult
+	rev    int64
+}
+
 // command stores an order, waits if asked to, and prints the result.
 func (a *app) command(ctx context.Context, o order) error {
 	s, err := a.stack(ctx)
 	if err != nil {
 		return err
 	}
+	author, since := a.author(ctx, s), a.Clock.Now()
+	o.By, o.Reason = author.By, author.Reason
+	g, err := a.give(ctx, s, o)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.printTaken(g)
+	}
+	r := g.result
+	if o.wait {
+		r.Result = a.waiter(s, o.route, g.rev, since, o.timeout).Await(ctx, o.until(g.after))
+	}
+	a.emit(r, func() { a.printResult(r.Result) })
+	return exitOf(r.Outcome)
+}
+
+func (a *app) give(ctx context.Context, s *Stack, o order) (given, error) {
 	var before control.Route
-	setsWeight := o.Action == rollout.SetWeight || o.Action == rollout.Clear
-	if setsWeight {
+	var err error
+	if o.Action != rollout.Abort {
 		if before, err = s.Control.Route(ctx, o.route); err != nil {
-			return err
+			return given{}, err
 		}
 	}
-	author := a.author(ctx, s)
-	o.By, o.Reason = author.By, author.Reason
 	since := a.Clock.Now()
 	receipt, err := a.control(s).Command(ctx, o.route, "", o.Command)
 	if err != nil {
-		return err
+		return given{}, err
 	}
 	state := receipt.Rollout
 	r := commandResult{
@@ -71,31 +95,28 @@ func (a *app) command(ctx context.Context, o order) error {
 	if state.Stored != nil {
 		r.StoredWeight = &state.Stored.Percent
 	}
-	if setsWeight {
+	switch o.Action {
+	case rollout.SetWeight, rollout.Clear:
 		r.Warning = status.AbortedInUse(before, state)
+	case rollout.Start, rollout.Resume, rollout.Approve, rollout.Promote, rollout.Unfreeze:
+		stack, _ := s.Control.Records.StackFreeze(ctx) // the order is stored, and this is only for a warning
+		r.Warning = status.StillClosed(before.Intent.Route, state, stack.Freeze, since)
 	}
-	after := taken{State: state, stack: s, release: r.Release}
-	if !a.json {
-		a.printTaken(o, after, r)
-	}
-	if o.wait {
-		r.Result = a.waiter(s, o.route, receipt.Rev, since, o.timeout).Await(ctx, o.until(after))
-	}
-	a.emit(r, func() { a.printResult(r.Result) })
-	return exitOf(r.Outcome)
+	return given{order: o, after: taken{State: state, stack: s, release: r.Release}, result: r, rev: receipt.Rev}, nil
 }
 
-func (a *app) printTaken(o order, after taken, r commandResult) {
+func (a *app) printTaken(g given) {
+	o, after, r := g.order, g.after, g.result
 	if r.Ignored != "" {
 		a.out.say(yellow, "%s: %s changed nothing: %s", o.route, o.Action, r.Ignored)
-		return
+	} else {
+		a.out.say(plain, "%s: %s", o.route, o.said(after))
 	}
-	a.out.say(plain, "%s: %s", o.route, o.said(after))
 	if r.Warning != "" {
 		a.err.say(yellow, "warning: %s", r.Warning)
 	}
 	switch {
-	case !after.Suspended, o.Action == rollout.Suspend:
+	case !after.Suspended, o.Action == rollout.Suspend, r.Ignored != "":
 	case o.Action == rollout.Abort:
 		a.out.say(yellow, "  the route is suspended: the abort acts all the same, and nothing else will until `canarysync unsuspend %s`", o.route)
 	default:

@@ -13,6 +13,7 @@ import (
 	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/route"
 )
 
 // releaseTimeout is long, because a release has deadlines of its own.
@@ -40,6 +41,8 @@ there is no way back, or the traffic has moved since.`,
 
 func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.Command {
 	var o order
+	var group string
+	var all bool
 	cmd := &cobra.Command{
 		Use: string(action) + " ROUTE", Short: short, Args: takes("ROUTE"), ValidArgsFunction: a.completeRoutes,
 		Example: fmt.Sprintf("  canarysync rollout %s web\n  canarysync rollout %[1]s web --wait --timeout 30m", action),
@@ -47,13 +50,16 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 			if err := checkVersion(o.Version); err != nil {
 				return err
 			}
-			o.route, o.Action = args[0], action
+			o.Action = action
 			o.said = func(after taken) string {
 				if after.release == 0 {
 					return abortSaid(after.State)
 				}
 				if r := after.Release; action == rollout.Approve && r.Begun() {
 					return fmt.Sprintf("%s %s for step %d of %d, at %d%%", r.Name(), done, r.Step+1, len(r.Steps), r.Steps[r.Step].Weight)
+				}
+				if o.Hotfix {
+					return after.Release.Name() + " goes ahead through freezes and windows"
 				}
 				return after.Release.Name() + " " + done
 			}
@@ -63,6 +69,13 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 				}
 				return (&status.Follower{Control: after.stack.Control, Release: after.release, Version: o.Version}).End
 			}
+			switch {
+			case all:
+				return a.abortAll(ctx, o)
+			case group != "":
+				return a.startGroup(ctx, group, o)
+			}
+			o.route = args[0]
 			return a.command(ctx, o)
 		}),
 	}
@@ -75,6 +88,14 @@ func (a *app) releaseCommand(action rollout.Action, short, done string) *cobra.C
 	switch action {
 	case rollout.Start:
 		versionFlag(cmd, &o.Version, "release this value of consul.version_meta, once its instances are registered")
+		a.groupFlag(cmd, &group, "start every route of this rollout.group")
+		cmd.Flags().BoolVar(&o.Hotfix, "override-freeze", false, "go ahead through freezes and windows, as for a hotfix; also for a release that is running")
+		cmd.Use, cmd.Args = "start (ROUTE | --group NAME)", unless(&group, "--group", "ROUTE")
+		cmd.Example += "\n  canarysync rollout start --group shop --wait\n  canarysync rollout start web --override-freeze --reason hotfix"
+	case rollout.Abort:
+		cmd.Flags().BoolVar(&all, "all", false, "abort every release that is running, and undo none that has finished")
+		cmd.Use, cmd.Args = "abort (ROUTE | --all)", unless(&all, "--all", "ROUTE")
+		cmd.Example += "\n  canarysync rollout abort --all --reason \"checkout is failing\""
 	case rollout.Approve:
 		versionFlag(cmd, &o.Version, "approve only a release of this value of consul.version_meta")
 		stepFlag(cmd, &o.Step)
@@ -125,10 +146,10 @@ func stepFlag(cmd *cobra.Command, step *int) {
 }
 
 func (a *app) releaseWaitCommand() *cobra.Command {
-	var version string
+	var version, group string
 	var limit time.Duration
 	cmd := &cobra.Command{
-		Use: "wait ROUTE", Short: "Follow a release to its end: exit 0 promoted, 4 rolled back", Args: takes("ROUTE"), ValidArgsFunction: a.completeRoutes,
+		Use: "wait (ROUTE | --group NAME)", Short: "Follow a release to its end: exit 0 promoted, 4 rolled back", Args: unless(&group, "--group", "ROUTE"), ValidArgsFunction: a.completeRoutes,
 		Long: `Follow the running release, wait for that of something new on the idle side, or else give the
 result of the last one. The answer is from a pass that begins after this command: if the traffic
 has moved since the release ended, the exit code is 3.
@@ -136,30 +157,45 @@ has moved since the release ended, the exit code is 3.
 A pipeline under rollout.auto should give --version. That waits for the version's release to
 appear, so an earlier release's result is never taken for it.`,
 		Example: `  canarysync rollout wait web
-  canarysync rollout wait web --version 1.4.2 --timeout 1h`,
-		RunE: a.run(func(ctx context.Context, args []string) error { return a.releaseWait(ctx, args[0], version, limit) }),
+  canarysync rollout wait web --version 1.4.2 --timeout 1h
+  canarysync rollout wait --group shop`,
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			if err := checkVersion(version); err != nil {
+				return err
+			}
+			if group != "" {
+				return a.waitGroup(ctx, group, version, limit)
+			}
+			return a.releaseWait(ctx, args[0], version, limit)
+		}),
 	}
+	a.groupFlag(cmd, &group, "follow the routes of this rollout.group; exit 0 only if all that take part are promoted")
 	versionFlag(cmd, &version, "wait for the release of this value of consul.version_meta")
 	timeoutFlag(cmd, &limit, releaseTimeout)
 	return cmd
 }
 
-func (a *app) releaseWait(ctx context.Context, name, version string, limit time.Duration) error {
-	if err := checkVersion(version); err != nil {
-		return err
+func checkFollowable(def route.Route, version string) error {
+	switch {
+	case def.Rollout == nil:
+		return fmt.Errorf("route %q has no rollout in the routes file; add its steps and apply the file", def.Name)
+	case version != "" && def.Consul.VersionMeta == "":
+		return usagef("route %q has no consul.version_meta, so a release has no version; leave --version out", def.Name)
 	}
+	return nil
+}
+
+func (a *app) releaseWait(ctx context.Context, name, version string, limit time.Duration) error {
 	s, err := a.stack(ctx)
 	if err != nil {
 		return err
 	}
 	r, err := s.Control.Route(ctx, name)
-	switch def := r.Intent.Route; {
-	case err != nil:
+	if err != nil {
 		return err
-	case def.Rollout == nil:
-		return fmt.Errorf("route %q has no rollout in the routes file; add its steps and apply the file", def.Name)
-	case version != "" && def.Consul.VersionMeta == "":
-		return usagef("route %q has no consul.version_meta, so a release has no version; leave --version out", def.Name)
+	}
+	if err := checkFollowable(r.Intent.Route, version); err != nil {
+		return err
 	}
 	waiter := a.waiter(s, name, r.Intent.Rev, a.Clock.Now(), limit)
 	if err := waiter.Refresh(ctx, r); err != nil && ctx.Err() == nil {

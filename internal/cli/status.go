@@ -4,37 +4,48 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/status"
+	"canarysync/internal/core/rollout"
+	"canarysync/internal/core/words"
+	"canarysync/internal/route"
 )
 
 const watchEvery = 2 * time.Second
 
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
+	var filter status.Filter
 	cmd := &cobra.Command{
 		Use: "status [ROUTE]", Short: "Show weights, targets, holds and releases", Args: takes("[ROUTE]"), ValidArgsFunction: a.completeRoutes,
-		Long: "Show every route in a line, or one in full, as the stack's last pass left it.",
+		Long: "Show every route in a line, with those that need a person first, or one in full, as the stack's\nlast pass left it.",
 		Example: `  canarysync status
+  canarysync status --state needs_person --owner payments
   canarysync status web --watch
   canarysync status web --json`,
 		RunE: a.run(func(ctx context.Context, args []string) error {
+			if err := checkFilter(&filter, args); err != nil {
+				return err
+			}
 			s, err := a.stack(ctx)
 			if err != nil {
 				return err
 			}
+			read := func() (fleet, error) { return readFleet(ctx, s, args, filter) }
 			if watch {
-				return a.watchStatus(ctx, s, args)
+				return a.watchStatus(ctx, read)
 			}
-			routes, err := readRoutes(ctx, s, args)
-			if err != nil && len(routes) == 0 {
+			f, err := read()
+			if err != nil && len(f.routes) == 0 {
 				return err
 			}
-			if a.showStatus(routes, len(args) > 0); err != nil {
+			if a.showStatus(f); err != nil {
 				a.complain(err)
 				return exitFailed
 			}
@@ -42,7 +53,25 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing it until Ctrl-C")
+	cmd.Flags().StringSliceVar(&filter.States, "state", nil, "show only the routes in this `state`, such as needs_person, releasing or closed; may be repeated")
+	cmd.Flags().StringSliceVar(&filter.Owners, "owner", nil, "show only the routes of this `owner`; may be repeated")
+	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(status.FilterStates, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	a.completeFlag(cmd, "owner", func(r route.Route) string { return r.Owner })
 	return cmd
+}
+
+// checkFilter also respells the states as the JSON has them.
+func checkFilter(filter *status.Filter, names []string) error {
+	if len(names) > 0 && len(filter.States)+len(filter.Owners) > 0 {
+		return usagef("--state and --owner choose among all routes; leave them out, or the route")
+	}
+	for i, state := range filter.States {
+		filter.States[i] = strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(strings.TrimSpace(state)))
+		if !slices.Contains(status.FilterStates, filter.States[i]) {
+			return usagef("%.40q is not a state; give one of %s", state, strings.Join(status.FilterStates, ", "))
+		}
+	}
+	return nil
 }
 
 // readRoutes reads the named route, or all that can be read.
@@ -57,32 +86,61 @@ func readRoutes(ctx context.Context, s *Stack, names []string) ([]control.Route,
 	return []control.Route{r}, nil
 }
 
+// fleet is what status has read.
+type fleet struct {
+	routes []control.Route
+	freeze rollout.Freeze
+	filter status.Filter
+	// named is true where one route was asked for.
+	named bool
+}
+
+func readFleet(ctx context.Context, s *Stack, names []string, filter status.Filter) (fleet, error) {
+	routes, err := readRoutes(ctx, s, names)
+	f := fleet{routes: routes, filter: filter, named: len(names) > 0}
+	if err != nil && len(routes) == 0 {
+		return f, err
+	}
+	stack, freezeErr := s.Control.Records.StackFreeze(ctx)
+	f.freeze = stack.Freeze
+	return f, errors.Join(err, freezeErr)
+}
+
+func (f fleet) statuses(now time.Time) []status.Route {
+	statuses := []status.Route{}
+	for _, r := range f.routes {
+		if s := status.Of(r, f.freeze, now); f.filter.Takes(s) {
+			statuses = append(statuses, s)
+		}
+	}
+	return statuses
+}
+
 // watchStatus redraws a terminal every time. Anywhere else it prints only when something has changed.
-func (a *app) watchStatus(ctx context.Context, s *Stack, names []string) error {
+func (a *app) watchStatus(ctx context.Context, read func() (fleet, error)) error {
+	redraws := a.out.width > 0 && !a.json
 	for shown := ""; ; {
-		routes, err := readRoutes(ctx, s, names)
-		switch now := digest(routes); {
+		f, err := read()
+		switch now := digest(f.statuses(a.Clock.Now())); {
 		case ctx.Err() != nil:
-		case errors.Is(err, control.ErrUnknownRoute), err != nil && len(routes) == 0 && shown == "":
+		case errors.Is(err, control.ErrUnknownRoute), err != nil && len(f.routes) == 0 && shown == "":
 			return err
-		case err != nil && len(routes) == 0:
+		case err != nil && len(f.routes) == 0:
 			a.complain(err)
-		case a.out.width > 0 && !a.json, now != shown:
-			if a.out.width > 0 && !a.json {
+		case redraws, now != shown:
+			if redraws {
 				a.out.raw(eraseScreen)
-			} else if shown != "" && !a.json {
-				a.out.say(plain, "")
-			}
-			shown = now
-			if a.out.width > 0 && !a.json {
 				// Identifiers do not change, and would push what does off the screen.
-				for _, r := range routes {
+				for _, r := range f.routes {
 					for i := range r.State.Report.Balancers {
 						r.State.Report.Balancers[i].Outputs = nil
 					}
 				}
+			} else if shown != "" && !a.json {
+				a.out.say(plain, "")
 			}
-			if a.showStatus(routes, len(names) > 0); err != nil {
+			shown = now
+			if a.showStatus(f); err != nil {
 				a.complain(err)
 			}
 		}
@@ -93,10 +151,8 @@ func (a *app) watchStatus(ctx context.Context, s *Stack, names []string) error {
 }
 
 // digest is what status shows, less what only time changes.
-func digest(routes []control.Route) string {
-	statuses := make([]status.Route, len(routes))
-	for i, r := range routes {
-		statuses[i] = status.Of(r, time.Time{})
+func digest(statuses []status.Route) string {
+	for i := range statuses {
 		if statuses[i].LastPass = (time.Time{}); statuses[i].Release != nil {
 			statuses[i].Release.HoldEnds, statuses[i].Release.Deadline = time.Time{}, time.Time{}
 		}
@@ -105,17 +161,20 @@ func digest(routes []control.Route) string {
 	return string(data)
 }
 
-func (a *app) showStatus(routes []control.Route, inFull bool) {
-	statuses := make([]status.Route, len(routes))
-	for i, r := range routes {
-		statuses[i] = status.Of(r, a.Clock.Now())
-	}
+func (a *app) showStatus(f fleet) {
+	now := a.Clock.Now()
+	statuses := f.statuses(now)
 	a.emit(routesJSON[status.Route]{statuses}, func() {
+		if !f.named && f.freeze.Holds(now) {
+			a.out.say(yellow, "No release starts or rises: %s.", &rollout.Closure{Cause: rollout.StackFreeze, Freeze: f.freeze})
+		}
 		switch {
-		case inFull:
+		case f.named:
 			a.printStatus(statuses[0])
-		case len(statuses) == 0:
+		case len(f.routes) == 0:
 			a.out.say(plain, "The stack has no routes; `canarysync apply -f FILE` adds some.")
+		case len(statuses) == 0:
+			a.out.say(plain, "No route matches; the stack has %s.", words.Count(len(f.routes), "route"))
 		default:
 			a.printOverview(statuses)
 		}

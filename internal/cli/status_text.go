@@ -32,20 +32,40 @@ func stateStyle(state status.State) style {
 }
 
 func (a *app) printOverview(statuses []status.Route) {
+	status.ByAttention(statuses)
 	rows := []row{{bold, []string{"ROUTE", "STATE", "BLUE", "GREEN", "WANTED GREEN", "HEALTHY BLUE", "HEALTHY GREEN", "RELEASE", "LAST PASS"}}}
 	for _, s := range statuses {
+		if s.NeedsPerson != "" {
+			a.out.say(stateStyle(s.State), "%s needs a person: %s", s.Route, s.NeedsPerson)
+		}
 		rows = append(rows, row{stateStyle(s.State), []string{
-			s.Route, status.Words(s.State), shares(s, lb.Blue), shares(s, lb.Green), percent(s.WantedWeight),
+			s.Route, stateCell(s), shares(s, lb.Blue), shares(s, lb.Green), percent(s.WantedWeight),
 			healthy(s.Balancers, lb.Blue), healthy(s.Balancers, lb.Green), releaseCell(s), a.age(s.LastPass),
 		}})
+	}
+	if slices.ContainsFunc(statuses, func(s status.Route) bool { return s.Owner != "" }) {
+		rows[0].cells = append(rows[0].cells, "OWNER")
+		for i, s := range statuses {
+			rows[i+1].cells = append(rows[i+1].cells, cmp.Or(s.Owner, "-"))
+		}
 	}
 	a.out.table(rows)
 	for _, s := range statuses {
 		if strings.HasPrefix(s.WeightFrom, "failover") || strings.HasPrefix(s.WeightFrom, "abort") {
 			a.out.say(yellow, "%s: its weight is from %s", s.Route, s.WeightFrom)
 		}
+		if s.Closed != nil && s.Closed.Cause != rollout.StackFreeze {
+			a.out.say(yellow, "%s is closed to releases: %s", s.Route, s.Closed.Message)
+		}
 		a.printNotices(s.Route+" ", status.AllNotices(s.Notices, s.Balancers))
 	}
+}
+
+func stateCell(s status.Route) string {
+	if s.Closed != nil {
+		return status.Words(s.State) + ", closed"
+	}
+	return status.Words(s.State)
 }
 
 // liveShares gives a side's percentage, or several where the load balancers differ.
@@ -78,6 +98,8 @@ func releaseCell(s status.Route) string {
 	switch {
 	case v.Paused:
 		return text + ", paused"
+	case v.Holdup != "":
+		return text + ", held up"
 	case v.Phase == rollout.Approval || v.Phase == rollout.Draining:
 		return text + ", " + status.Words(v.Phase)
 	}
@@ -107,6 +129,15 @@ func (a *app) printStatus(s status.Route) {
 	a.out.say(stateStyle(s.State), "%s: %s; last pass %s", s.Route, state, a.age(s.LastPass))
 	if s.Pending {
 		a.out.say(yellow, "  a change waits for the next pass; if that takes over a minute, run `canarysync doctor`")
+	}
+	if s.Closed != nil {
+		a.out.say(yellow, "  closed to releases: %s", s.Closed.Message)
+	}
+	if s.Owner != "" {
+		a.out.say(plain, "  owner: %s", s.Owner)
+	}
+	if s.Group != "" {
+		a.out.say(plain, "  group: %s", s.Group)
 	}
 	a.printWanted(s)
 	if s.Versions != (status.Versions{}) {

@@ -185,8 +185,8 @@ func TestASplitRouteWhoseLastReadFailedIsStillSweptEveryMinute(t *testing.T) {
 		text := strings.Replace(w.Routes("", fmt.Sprintf("hosts: [r%d.example.com]\nlistener_rule_priority: %d", i, i+10)), "name: web", fmt.Sprintf("name: r%d", i), 1)
 		require.NoError(t, w.Apply(text))
 	}
-	w.Run(time.Minute)
-	w.Schedule.DescribeRate = 0.2
+	w.Run(15 * time.Minute)
+	w.Schedule.DescribeRate, w.Worker.Budget.Rate = 1, 1
 	w.AWS.Before(func(elbsim.Call) elbsim.Fault { return elbsim.Fault{Status: 500} })
 	w.Run(7 * time.Minute)
 	w.Kill(w.blue...)

@@ -58,7 +58,7 @@ func TestTheScheduleAloneDoesTheJob(t *testing.T) {
 	require.Contains(t, w.greenGroup().Addrs(), added[0].Target())
 }
 
-func TestFollowUpsAloneFinishAWaitAndTheirChainEnds(t *testing.T) {
+func TestFollowUpsAloneFinishAWaitAndDoNotMultiply(t *testing.T) {
 	w := newWorld(t)
 	w.Scheduled = false
 	w.blueARN, _ = w.AddBlue(2)
@@ -74,7 +74,7 @@ func TestFollowUpsAloneFinishAWaitAndTheirChainEnds(t *testing.T) {
 	require.Equal(t, 1, w.Inbox.Len(), "one follow-up is pending, however many passes wait")
 	w.AWS.ResetCalls()
 	w.Run(10 * time.Minute)
-	require.Len(t, w.AWS.Calls(elbsim.ELB), 6*3)
+	require.InDelta(t, 3*60, len(w.AWS.Calls(elbsim.ELB)), 3, "a light pass every ten seconds")
 }
 
 func TestARepeatedMessageActsOnceAndAnOlderOneUndoesNothing(t *testing.T) {
@@ -218,7 +218,7 @@ func TestAFloodOfWakesIsMergedAndLosesNoChange(t *testing.T) {
 		}
 		w.Run(time.Second)
 	}
-	require.Less(t, len(w.AWS.Calls(elbsim.ELB)), 3*125, "a burst, then about a pass every two seconds")
+	require.Less(t, len(w.AWS.Calls(elbsim.ELB)), 5*130, "the budget, and its credit")
 	added := w.Start("v2", 1)
 	w.Run(10 * time.Second)
 	require.Contains(t, w.greenGroup().Addrs(), added[0].Target())

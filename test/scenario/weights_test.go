@@ -66,6 +66,7 @@ func TestAStoredWeightOutranksConsulWhichOutranksTheFile(t *testing.T) {
 	require.Equal(t, 25, w.weight())
 	w.do(rollout.SetWeight, 60)
 	w.apply("green_weight: 15")
+	w.Run(5 * time.Second)
 	require.Equal(t, 15, w.weight(), "a changed green_weight clears it")
 }
 

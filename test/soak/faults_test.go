@@ -120,7 +120,7 @@ func (t table) call(ctx context.Context, key string, do func() error) error {
 		return do()
 	}
 	w.tally.add("table failures")
-	if w.pass != nil {
+	if w.pass != nil && !strings.HasSuffix(key, " budget") {
 		w.pass.oracle.Unstored()
 	}
 	lands := !out && dice.IntN(2) == 0 && do() == nil
@@ -145,7 +145,7 @@ func (t table) Put(ctx context.Context, item record.Item) (rev int64, err error)
 
 func (t table) Set(ctx context.Context, item record.Item) error {
 	return t.call(ctx, "Set "+item.Partition, func() error {
-		if strings.HasPrefix(item.Partition, "history") {
+		if strings.HasPrefix(item.Partition, "history") && item.Partition != "history#*" {
 			t.w.hear("history", decode[event.Event](item.Body))
 		}
 		return t.Table.Set(ctx, item)

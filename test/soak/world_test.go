@@ -93,6 +93,7 @@ func newWorld(seed uint64, s shape) *service {
 
 	w.items = r.Control.Records.Table
 	r.Control.Records.Table, r.Worker.Records.Table = table{w, w.items}, table{w, w.items}
+	r.Worker.Budget.Records = r.Worker.Records
 	r.Control.Work, r.Control.Inbox = post{w, "work", r.Work}, post{w, "inbox", r.Inbox}
 	r.Worker.Work, r.Worker.Inbox = r.Control.Work, r.Control.Inbox
 	r.AWSConfig.HTTPClient.(*http.Client).Transport = roundTripper(w.callAWS)
@@ -103,6 +104,7 @@ func newWorld(seed uint64, s shape) *service {
 		r.Reconciler.Clouds = clouds.New(cfg).WithClock(r.Clock)
 	}
 	r.Reconciler.Consul = must(consul.New(consul.Config{Address: consulsim.Address, HTTPClient: &http.Client{Transport: roundTripper(w.callConsul)}}))
+	r.WorkFunc.Surveyor.Consul, r.WorkFunc.Surveyor.Work = r.Reconciler.Consul, r.Control.Work
 	return w.add(rig.Service, s)
 }
 

@@ -15,14 +15,14 @@ import (
 // AllRoutes stands for a route's name in an event of the whole stack.
 const AllRoutes = "*"
 
-// maxFreezeEvents keeps the stack's freeze within one read unit, since every pass of a release reads it.
+// maxFreezeEvents keeps the stack's freeze small, since every pass of a release reads it.
 const maxFreezeEvents = 10
 
 // FreezeAll freezes every route, also those that come later. until is zero for a freeze that has to be lifted.
-func (c *Control) FreezeAll(ctx context.Context, until time.Time, author Author) (rollout.Freeze, error) {
+func (c *Control) FreezeAll(ctx context.Context, until time.Time, author Author) error {
 	freeze := rollout.Freeze{By: author.By, Reason: author.Reason, Since: c.Clock.Now(), Until: until}
 	_, err := c.setFreeze(ctx, freeze, author, "the whole stack was frozen "+freeze.Lasts())
-	return freeze, err
+	return err
 }
 
 // UnfreezeAll lifts the stack's freeze, and reports whether one held. Routes' own freezes stay.

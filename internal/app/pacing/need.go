@@ -20,6 +20,8 @@ const (
 	// writeCalls are for one write and its reading back, and searchCalls for finding a changed route's resources.
 	writeCalls  = 3
 	searchCalls = 9
+	// retryFactor allows for the SDK's retries, where the last pass's calls failed.
+	retryFactor = 4
 )
 
 // eagerFor is how long a route in trouble keeps its follow-ups, and an abort that does not land its precedence.
@@ -78,6 +80,9 @@ func (n Need) Calls(intent record.Intent, state record.State) int {
 	}
 	if state.IntentRev != intent.Rev || n.Priority >= budget.Targets {
 		calls += writeCalls
+	}
+	if _, failed := state.Report.Notice(notice.CallFailed); failed {
+		calls *= retryFactor
 	}
 	return calls * len(intent.Route.LoadBalancers)
 }

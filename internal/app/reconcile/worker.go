@@ -162,7 +162,7 @@ func (w *Worker) record(ctx context.Context, j *journal, result Result, wake mes
 		next.Chain = wake.Chain + 1
 	}
 	var sendErr error
-	if due && next.Chain <= maxChain {
+	if due && (next.Chain <= 1 || next.Chain <= maxChain && state.Rollout.GoingBack()) {
 		if sendErr = w.Inbox.Send(ctx, next.Later(delay)); sendErr != nil {
 			sendErr = fmt.Errorf("its follow-up could not be queued: %w", sendErr)
 		}

@@ -98,7 +98,7 @@ func TestFormat1Releasing(t *testing.T) {
 	assert.Equal(t, record.State{
 		Header: record.Header{Format: 1, Rev: 1}, Born: at(0, 0), Name: "web", Rollout: s.Rollout, Balancers: s.Balancers,
 		Consul: catalog.Marks{"web/////": {Index: 5}}, Events: 10, IntentRev: 1,
-		PassedAt: at(6, 45), SweptAt: at(6, 0), FollowUpAt: at(6, 45), 47),
+		PassedAt: at(6, 45), SweptAt: at(6, 0), FollowUpAt: at(6, 45),
 		Report: record.Report{
 			At: at(6, 45), Converged: true, WantedWeight: new(25), WeightFrom: "release 1 (v2), step 1",
 			Balancers: []record.BalancerReport{{Label: "alb/edge", GreenWeight: new(25), Blue: side, Green: side, Outputs: outputs}},

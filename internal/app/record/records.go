@@ -19,6 +19,8 @@ const (
 	seen     = "seen"
 	checkups = "probe"
 	history  = "history#"
+	// stackHistory has a name that no route can have.
+	stackHistory = history + "*"
 )
 
 // How long records that only describe the past are kept.
@@ -89,9 +91,18 @@ func (r Records) History(ctx context.Context, name string, newest int) ([]Entry,
 	return list(ctx, r.Table, history+name, newest, decodeEntry)
 }
 
-// AddHistory stores an event. Storing it again changes nothing.
+// StackHistory is History for all routes, the deleted ones included.
+func (r Records) StackHistory(ctx context.Context, newest int) ([]Entry, error) {
+	return list(ctx, r.Table, stackHistory, newest, decodeEntry)
+}
+
+// AddHistory stores an event in its route's history and in the stack's. Storing it again changes nothing.
 func (r Records) AddHistory(ctx context.Context, e event.Event) error {
-	return set(ctx, r.Table, Key{Partition: history + e.Route, Name: e.ID}, storedEntry{current, storedEvent(e)}, e.At.Add(historyLife))
+	entry, expires := storedEntry{current, storedEvent(e)}, e.At.Add(historyLife)
+	if err := set(ctx, r.Table, Key{Partition: history + e.Route, Name: e.ID}, entry, expires); err != nil {
+		return err
+	}
+	return set(ctx, r.Table, Key{Partition: stackHistory, Name: e.ID + "/" + e.Route}, entry, expires)
 }
 
 // Seen reads when a route's webhook was last called.

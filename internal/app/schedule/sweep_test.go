@@ -25,7 +25,7 @@ func sweepOf(t *testing.T, routes, split int, splitAreDue bool) [][]string {
 	for i := range routes {
 		intent := record.Intent{Route: route.Route{Name: fmt.Sprintf("route-%03d", i), LoadBalancers: []route.LoadBalancer{{Type: route.TypeALB}}}}
 		require.NoError(t, c.Records.SaveIntent(t.Context(), &intent))
-		state := record.State{Name: intent.Route.Name, IntentRev: intent.Rev, Report: record.Report{Converged: true}}
+		state := record.State{Name: intent.Route.Name, IntentRev: intent.Rev, ConsulDigest: "read", Report: record.Report{Converged: true}}
 		if i < split {
 			state.Report.Balancers = []record.BalancerReport{{GreenWeight: new(50)}}
 		}
@@ -39,7 +39,9 @@ func sweepOf(t *testing.T, routes, split int, splitAreDue bool) [][]string {
 	seconds := make([][]string, 60)
 	for i := range seconds {
 		for d, ok := due.Receive(); ok; d, ok = due.Receive() {
-			seconds[i] = append(seconds[i], string(d.Body))
+			if body := string(d.Body); !strings.Contains(body, "survey") {
+				seconds[i] = append(seconds[i], body)
+			}
 		}
 		clk.Advance(time.Second)
 	}
@@ -50,21 +52,30 @@ func sweepOf(t *testing.T, routes, split int, splitAreDue bool) [][]string {
 func TestASplitRouteKeepsItsPlaceInTheMinute(t *testing.T) {
 	place := func(seconds [][]string) int {
 		for i, wakes := range seconds {
-			if strings.Contains(fmt.Sprint(wakes), "route-049") {
+			if strings.Contains(fmt.Sprint(wakes), "route-019") {
 				return i
 			}
 		}
 		t.Fatal("the route was not woken")
 		return 0
 	}
-	assert.InDelta(t, place(sweepOf(t, 500, 50, false)), place(sweepOf(t, 500, 50, true)), 5)
+	assert.InDelta(t, place(sweepOf(t, 500, 20, false)), place(sweepOf(t, 500, 20, true)), 5)
 }
 
-func TestSplitRoutesBeyondTheBudgetAreStillSpreadOverTheMinute(t *testing.T) {
-	woken := 0
-	for _, wakes := range sweepOf(t, 150, 150, true) {
-		assert.LessOrEqual(t, len(wakes)*lightCost, 40, "AWS's burst")
-		woken += len(wakes)
+func TestSplitRoutesBeyondTheBudgetTakeMostOfItAndLeaveSomeForSweeps(t *testing.T) {
+	var calls, light, full int
+	for _, wakes := range sweepOf(t, 500, 150, false) {
+		before := calls
+		for _, wake := range wakes {
+			if strings.Contains(wake, `"sweep":true`) {
+				calls, full = calls+9, full+1
+			} else {
+				calls, light = calls+3, light+1
+			}
+		}
+		assert.LessOrEqual(t, calls-before, 40, "AWS's burst")
 	}
-	assert.Equal(t, 150, woken)
+	assert.LessOrEqual(t, calls, 5*60)
+	assert.Greater(t, light, 55)
+	assert.Positive(t, full)
 }

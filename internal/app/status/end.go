@@ -87,12 +87,20 @@ func VersionEnd(r control.Route, version string, now time.Time) Answer {
 	case slices.ContainsFunc(state.Past, func(p rollout.PastVersion) bool { return p.Name == version }):
 		return ends(NotConverged, "version %s is not new, and %s was the last to be promoted; only `canarysync rollout start %s --version %[1]s` releases it", version, state.Name(state.Serving()), name)
 	}
-	if queued, found := r.State.Report.Notice(notice.Queued); found {
+	if queued, found := whyNotStarted(r); found {
 		return waits("no release of version %s has started; %s", version, queued.Message)
 	}
 	a := waits("no release of version %s has started", version)
 	a.Detail += fmt.Sprintf(" (is meta %q set to that in Consul?)", r.Intent.Route.Consul.VersionMeta)
 	return a
+}
+
+// whyNotStarted finds the notice that says what a new version waits for.
+func whyNotStarted(r control.Route) (notice.Notice, bool) {
+	if closed, found := r.State.Report.Notice(notice.Closed); found {
+		return closed, true
+	}
+	return r.State.Report.Notice(notice.Queued)
 }
 
 // PastEnd is the outcome of a release that a later one has replaced in the state. events are the route's

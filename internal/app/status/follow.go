@@ -58,7 +58,7 @@ func (f *Follower) Find(ctx context.Context, r control.Route) Answer {
 		f.upcoming = release.Number + 1
 		fallthrough
 	case release.Number < f.upcoming:
-		if waiting, found := r.State.Report.Notice(notice.Queued); found {
+		if waiting, found := whyNotStarted(r); found {
 			return waits("no release has started; %s", waiting.Message)
 		}
 		return waits("%s is new, and no release of it has started", state.Name(state.Serving().Other()))

@@ -22,10 +22,13 @@ type Release struct {
 	Version    string        `json:"version,omitempty"`
 	OldVersion string        `json:"old_version,omitempty"`
 	// Step counts from 1, and Weights are the new side's at each.
-	Step      int       `json:"step"`
-	Weights   []int     `json:"step_weights"`
-	Paused    bool      `json:"paused"`
-	Reason    string    `json:"reason,omitempty"`
+	Step    int    `json:"step"`
+	Weights []int  `json:"step_weights"`
+	Paused  bool   `json:"paused"`
+	Reason  string `json:"reason,omitempty"`
+	// Holdup is the freeze, window, group or wave that it waits for.
+	Holdup    string    `json:"held_up,omitempty"`
+	Hotfix    bool      `json:"overrides_freeze,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 	HoldEnds  time.Time `json:"hold_ends,omitzero"`
 	Deadline  time.Time `json:"deadline,omitzero"`
@@ -73,6 +76,7 @@ func releaseOf(def route.Route, state rollout.State, now time.Time) *Release {
 	switch {
 	case v.Active:
 		v.HoldEnds, v.Deadline = r.Timers(route.Or(def.Rollout, route.Rollout{}), now)
+		v.Holdup, v.Hotfix = r.Holdup, r.Hotfix
 		v.Standing = v.standing(state, def.Name, now)
 	case r.Phase == rollout.Promoted && (state.FailedOverTo(r.From()) || r.To.Share(state.Wanted(def, catalog.Weight{}).Percent) < 100):
 		v.Standing.Text = fmt.Sprintf("%s was promoted (%s), and the traffic has moved since", r.Name(), r.Reason)
@@ -101,6 +105,8 @@ func (v *Release) standing(state rollout.State, routeName string, now time.Time)
 		return Step{Text: fmt.Sprintf("%s: paused until `canarysync rollout resume %s`, because %s", at, routeName, v.Reason)}
 	case v.Paused:
 		return Step{Text: fmt.Sprintf("%s: paused until `canarysync rollout resume %s`", at, routeName)}
+	case v.Holdup != "" && (v.Phase != rollout.Approval || state.Release.Approved) && !v.HoldEnds.After(now):
+		return Step{Text: at + ": held up, because " + v.Holdup}
 	case v.Phase == rollout.Pending:
 		return Step{at + ": waiting for the new side", v.Deadline}
 	case v.Phase == rollout.Shifting:

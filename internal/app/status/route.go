@@ -31,10 +31,15 @@ const (
 
 // Route is a route as its last pass left it, with the commands given since.
 type Route struct {
-	Route     string `json:"route"`
-	State     State  `json:"state"`
-	Converged bool   `json:"converged"`
-	Suspended bool   `json:"suspended"`
+	Route string `json:"route"`
+	Owner string `json:"owner,omitempty"`
+	Group string `json:"group,omitempty"`
+	State State  `json:"state"`
+	// NeedsPerson says why, or is empty.
+	NeedsPerson string  `json:"needs_person,omitempty"`
+	Closed      *Closed `json:"closed,omitempty"`
+	Converged   bool    `json:"converged"`
+	Suspended   bool    `json:"suspended"`
 	// Pending is true while a command or a definition has not been taken in by a pass.
 	Pending      bool       `json:"pending"`
 	WantedWeight *int       `json:"wanted_weight"`
@@ -44,15 +49,18 @@ type Route struct {
 	Balancers    []Balancer `json:"load_balancers"`
 	Notices      []Notice   `json:"notices"`
 	LastPass     time.Time  `json:"last_pass,omitzero"`
+
+	rank int
 }
 
-// Of says how a route stands.
-func Of(r control.Route, now time.Time) Route {
+// Of says how a route stands. stack is the whole stack's freeze.
+func Of(r control.Route, stack rollout.Freeze, now time.Time) Route {
 	def, state := r.Intent.Route, r.Rollout(now)
 	report := ReportOf(def, r.State)
 	s := Route{
 		Route: def.Name, State: stateOf(r, state), Converged: report.Converged && !r.Pending(), Suspended: state.Suspended, Pending: r.Pending(),
 		WantedWeight: report.WantedWeight, WeightFrom: report.WeightFrom, Versions: VersionsOf(state), Release: releaseOf(def, state, now),
+		Owner: def.Owner, Group: def.Group(), Closed: closedOf(state.Closed(def, stack, now)),
 		Balancers: report.Balancers, Notices: report.Notices, LastPass: r.State.PassedAt,
 	}
 	if wanted := state.Wanted(def, catalog.Weight{}); s.Pending {
@@ -61,6 +69,8 @@ func Of(r control.Route, now time.Time) Route {
 			s.WantedWeight, s.WeightFrom = nil, "weight_from" // only a pass reads Consul
 		}
 	}
+	needs := attentionOf(s, state)
+	s.NeedsPerson, s.rank = needs.why, needs.rank
 	return s
 }
 

@@ -245,9 +245,9 @@ func TestState(t *testing.T) {
 		{StateWaiting, noticed(notice.Waiting, notice.Starting)}, {StateNotConverged, noticed(notice.Skipped, notice.InstanceUnfit)},
 	}
 	r := promotedV2()
-	assert.Equal(t, StateConverged, Of(r, now).State)
+	assert.Equal(t, StateConverged, Of(r, rollout.Freeze{}, now).State)
 	for i := len(ranks) - 1; i >= 0; i-- {
 		ranks[i].edit(&r)
-		assert.Equal(t, ranks[i].state, Of(r, now).State)
+		assert.Equal(t, ranks[i].state, Of(r, rollout.Freeze{}, now).State)
 	}
 }

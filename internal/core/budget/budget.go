@@ -25,7 +25,7 @@ const (
 )
 
 // ceilings are how far each priority may fill a second, as a part of the rate.
-var ceilings = map[Priority]float64{Sweep: 0.5, Converge: 0.7, Watch: 0.75, Release: 0.85, Targets: 1, Urgent: 1}
+var ceilings = map[Priority]float64{Sweep: 0.5, Converge: 0.6, Watch: 0.75, Release: 0.85, Targets: 1, Urgent: 1}
 
 // Share is the part of the rate that a priority has while nothing else asks for any.
 func (p Priority) Share() float64 { return ceilings[p] }
@@ -76,10 +76,9 @@ func (c Calendar) Book(b Booking, rate float64, now time.Time) (Calendar, time.T
 func (c Calendar) Settle(priority Priority, extra int, rate float64, now time.Time) Calendar {
 	next := c.at(now)
 	next.fill(float64(extra), rate*ceilings[priority])
-	for i, left := 0, float64(-extra); i < len(next.Calls) && left > 0; i++ {
-		freed := min(next.Calls[i], left)
-		next.Calls[i], left = round(next.Calls[i]-freed), left-freed
-	}
+	// The priority's own share comes back first, since no lower one could have taken that.
+	left := next.free(float64(-extra), rate*ceilings[priority-1], rate*ceilings[priority])
+	next.free(left, 0, rate*ceilings[priority])
 	return next
 }
 
@@ -110,6 +109,17 @@ func (c *Calendar) fill(calls, ceiling float64) {
 		taken := min(max(ceiling-c.Calls[i], 0), calls)
 		c.Calls[i], calls = round(c.Calls[i]+taken), calls-taken
 	}
+}
+
+// free undoes fill, from the last second back and down to a floor. It returns the calls that it did not find.
+func (c *Calendar) free(calls, floor, ceiling float64) float64 {
+	for i := len(c.Calls) - 1; i >= 0 && calls > crumb; i-- {
+		if c.Calls[i] <= ceiling+crumb {
+			freed := min(max(c.Calls[i]-floor, 0), calls)
+			c.Calls[i], calls = round(c.Calls[i]-freed), calls-freed
+		}
+	}
+	return calls
 }
 
 // round keeps the stored numbers short.

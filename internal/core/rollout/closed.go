@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -148,8 +147,6 @@ func (m *machine) freeze(cmd Command) error {
 	case cmd.Action == Unfreeze:
 		m.Freeze = Freeze{}
 		m.tell(event.Command, cmd.By, "the route was unfrozen")
-	case m.route.Rollout == nil:
-		return errors.New("it has no rollout, so it has no release to freeze; its weight changes only when it is told to")
 	default:
 		m.Freeze = Freeze{By: cmd.By, Reason: cmd.Reason, Since: slices.MinFunc([]time.Time{cmd.At, m.now}, time.Time.Compare), Until: cmd.Until}
 		m.tell(event.Command, cmd.By, "the route was frozen %s", m.Freeze.Lasts())

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"canarysync/internal/app/control"
+	"canarysync/internal/app/status"
+	"canarysync/internal/route"
+)
+
+// abortAll aborts every running release. A route that cannot be read keeps no other from being aborted.
+func (a *app) abortAll(ctx context.Context, o order) error {
+	s, err := a.stack(ctx)
+	if err != nil {
+		return err
+	}
+	routes, readErr := s.Control.Routes(ctx)
+	if readErr != nil && len(routes) == 0 {
+		return readErr
+	}
+	running := status.Running(routes, a.Clock.Now())
+	o.OnlyRunning = true
+	err = a.commandAll(ctx, s, running, o)
+	if readErr != nil {
+		a.complain(errors.Join(readErr, errors.New("what could not be read was not aborted")))
+		return exitFailed
+	}
+	if len(running) == 0 && !a.json {
+		a.out.say(plain, "No release is running, and nothing was changed. `canarysync rollout abort ROUTE` undoes one that has finished.")
+	}
+	if !a.json {
+		a.err.say(plain, "New releases can still start; `canarysync freeze --all` stops that.")
+	}
+	return err
+}
+
+func (a *app) startGroup(ctx context.Context, group string, o order) error {
+	s, err := a.stack(ctx)
+	if err != nil {
+		return err
+	}
+	members, err := s.Control.Group(ctx, group)
+	if err != nil {
+		return err
+	}
+	if err := tryAll(ctx, s, members, o.Command); err != nil {
+		return err
+	}
+	return a.commandAll(ctx, s, members, o)
+}
+
+// waitGroup follows the members that take part in a group's release, those that join it meanwhile included.
+func (a *app) waitGroup(ctx context.Context, group, version string, limit time.Duration) error {
+	s, err := a.stack(ctx)
+	if err != nil {
+		return err
+	}
+	names, err := s.Control.Group(ctx, group)
+	if err != nil {
+		return err
+	}
+	var results []commandResult
+	since, checks := a.Clock.Now(), map[string]status.Check{}
+	for {
+		members, err := a.readAfresh(ctx, s, names, version, since, limit)
+		if err != nil {
+			return err
+		}
+		takers := status.TakingPart(members, version, len(results) == 0)
+		if takers = slices.DeleteFunc(takers, func(r control.Route) bool { return checks[r.Intent.Route.Name] != nil }); len(takers) == 0 {
+			break
+		}
+		for _, r := range takers {
+			name, follower := r.Intent.Route.Name, &status.Follower{Control: s.Control, Version: version}
+			checks[name] = follower.Find
+			result := a.waiter(s, name, r.Intent.Rev, since, limit).Await(ctx, follower.Find)
+			results = append(results, commandResult{Result: result, Action: "wait", Release: follower.Release, Suspended: r.State.Rollout.Suspended})
+		}
+		if ctx.Err() != nil || !a.Clock.Now().Before(since.Add(limit)) {
+			break
+		}
+	}
+	a.confirmPromotions(ctx, s, results, checks, since, limit)
+	return a.emitAll(results)
+}
+
+// readAfresh reads some routes once each has had a pass that began after this call, or time is up.
+func (a *app) readAfresh(ctx context.Context, s *Stack, names []string, version string, since time.Time, limit time.Duration) ([]control.Route, error) {
+	routes, waiters := make([]control.Route, len(names)), make([]status.Waiter, len(names))
+	for i, name := range names {
+		var err error
+		if routes[i], err = s.Control.Route(ctx, name); err != nil {
+			return nil, err
+		}
+		if err := checkFollowable(routes[i].Intent.Route, version); err != nil {
+			return nil, err
+		}
+		waiters[i] = a.waiter(s, name, routes[i].Intent.Rev, since, limit)
+		_ = waiters[i].Refresh(ctx, routes[i]) // without the right to ask for a pass, it waits for the schedule's
+	}
+	for i, waiter := range waiters {
+		result := waiter.Await(ctx, status.When(func(r control.Route) status.Answer {
+			routes[i] = r
+			return status.Answer{Outcome: status.Accepted}
+		}))
+		if result.Outcome != status.Accepted {
+			return nil, a.emitAll([]commandResult{{Result: result, Action: "wait"}})
+		}
+	}
+	return routes, nil
+}
+
+// groupFlag adds --group, which completes to the stack's groups.
+func (a *app) groupFlag(cmd *cobra.Command, group *string, usage string) {
+	cmd.Flags().Func("group", usage, func(text string) error {
+		if *group = strings.TrimSpace(text); *group == "" {
+			return usagef("name a group, or leave the flag out")
+		}
+		return nil
+	})
+	a.completeFlag(cmd, "group", route.Route.Group)
+}
+
+// completeFlag offers the values that the stack's routes have for something.
+func (a *app) completeFlag(cmd *cobra.Command, flag string, valueOf func(route.Route) string) {
+	// Cobra's error is only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		values := map[string]bool{}
+		if s, err := a.stack(ctx); err == nil {
+			routes, _ := s.routes(ctx) // a failure has nowhere to be shown
+			for _, r := range routes {
+				if value := valueOf(r); value != "" && strings.HasPrefix(value, prefix) {
+					values[value] = true
+				}
+			}
+		}
+		return slices.Sorted(maps.Keys(values)), cobra.ShellCompDirectiveNoFileComp
+	})
+}
