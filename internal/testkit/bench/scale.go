@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"canarysync/internal/testkit/elbsim"
 )
 
@@ -85,10 +87,16 @@ func (d *deployed) changeSome() effort {
 		some = append(some, d.routes[i], d.routes[i+splitEvery-1])
 	}
 	review := d.review(some, "example.net")
-	return d.effortOf(func() {
-		d.store(review)
-		d.drain()
+	e := d.effortOf(func() {
+		// One at a time, since what finds no room in the budget is left to the schedule.
+		for _, one := range review.Routes {
+			_, err := d.Operator.Control.Store(d.t.Context(), review.Change(one.Definition))
+			require.NoError(d.t, err)
+			time.Sleep(time.Minute)
+		}
 	})
+	require.Zero(d.t, len(d.behind()), "routes that have not converged")
+	return e
 }
 
 // applyAlone stops the functions for good, and applies a change to every route.
