@@ -12,11 +12,11 @@ SMOKE_TESTS = $(strip $(if $(CANARYSYNC_LIVE_GCP_PROJECT),./internal/provider/gc
 GOLANGCI_LINT = $(firstword $(wildcard .tools/bin/golangci-lint .tools/conda/bin/golangci-lint) golangci-lint)
 ACTIONLINT = $(firstword $(wildcard .tools/bin/actionlint .tools/conda/bin/actionlint) actionlint)
 
-.PHONY: help demo sandbox tools test lint soak mutants bench live build install dist
+.PHONY: help demo sandbox tools test lint soak soak-fleet mutants bench live build install dist
 .PHONY: build-WebhookFunction build-ScheduleFunction build-CommandFunction build-ReconcileFunction
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
 
 demo: ## Move live traffic on the simulators; needs only Go
 	@go run ./cmd/sandbox demo
@@ -41,6 +41,9 @@ lint: ## Run go vet, golangci-lint and actionlint
 
 soak: ## Run the fault simulation on 20,000 seeds, from a random one that it prints
 	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-20000} go test ./test/soak -run 'TestSoak$$' -count 1 -timeout 6h -v
+
+soak-fleet: ## Run the fault simulation of groups, waves and freezes on 1,000 seeds
+	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-1000} go test ./test/soak/fleet -count 1 -timeout 6h -v
 
 mutants: ## Switch off each safety rule in turn, and see the simulation catch it
 	go test -tags mutants ./test/soak -run TestMutants -count 1 -timeout 2h -v

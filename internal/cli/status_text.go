@@ -128,7 +128,7 @@ func (a *app) printStatus(s status.Route) {
 	}
 	a.out.say(stateStyle(s.State), "%s: %s; last pass %s", s.Route, state, a.age(s.LastPass))
 	if s.Pending {
-		a.out.say(yellow, "  a change waits for the next pass; if that takes over a minute, run `canarysync doctor`")
+		a.out.say(yellow, "  a change waits for the next pass; after a large apply that can take a while, and otherwise `canarysync doctor` says why none runs")
 	}
 	if s.Closed != nil {
 		a.out.say(yellow, "  closed to releases: %s", s.Closed.Message)

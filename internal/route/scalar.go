@@ -92,6 +92,8 @@ var spellings = map[string]func(string) string{
 	"site":         strings.ToLower,
 	"status":       withoutSpaces,
 	"days":         spellDay,
+	"from":         spellTime,
+	"to":           spellTime,
 	"events":       strings.ToLower,
 	"statistic":    spellStatistic,
 	"address": func(s string) string {

@@ -46,6 +46,14 @@ func minuteOfDay(text string) (int, bool) {
 	return t.Hour()*60 + t.Minute(), err == nil
 }
 
+// spellTime gives an hour its leading zero.
+func spellTime(text string) string {
+	if t, err := time.Parse("15:04", text); err == nil {
+		return t.Format("15:04")
+	}
+	return text
+}
+
 // spellDay shortens a day's full name.
 func spellDay(text string) string {
 	for day, short := range Weekdays {

@@ -1,8 +1,10 @@
 package soak
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +57,23 @@ var mutations = []mutation{
 	{10, "releases an aborted version again", "core/rollout/transitions.go", "m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {\n\t\treturn false\n\t}\n\tif version := m.Sides.Of(idle).Version; !m.goesByInstances(version) && !m.isNew(version) {", "!m.facts.Consul.Known() {\n\t\treturn false\n\t}\n\tif m.Role(idle) != Aborted && m.Role(idle) != Candidate {"},
 }
 
+// fleetMutations are for the simulation in the folder fleet, by the promise that each breaks.
+var fleetMutations = map[string][]mutation{
+	"the freeze": {
+		{0, "ignores a freeze", "core/rollout/fleet.go", "closed != nil && !r.Hotfix &&", "closed != nil && false &&"},
+		{0, "takes an unreadable freeze for none", "core/rollout/fleet.go", "if m.fleet.WhyUnknown != \"\" {", "if false {"},
+	},
+	"the group": {
+		{0, "rises while a member is behind", "core/rollout/group.go", "p.Release.Active() && p.readyFor() <", "false && p.readyFor() <"},
+		{0, "is promoted alone", "core/rollout/group.go", "p.Release.Active() && p.readyFor() <", "p.Release.Active() && m.Release.goal() != promotion && p.readyFor() <"},
+		{0, "keeps a promotion that a member aborts", "core/rollout/group.go", "return r.Active() || s.standsPromoted() &&", "return r.Active() || false &&"},
+	},
+	"the wave": {
+		{0, "does not soak", "core/rollout/wave.go", "case at.After(m.now) &&", "case false &&"},
+		{0, "keeps what a leader has aborted", "core/rollout/wave.go", "!s.Release.Waved) {", "true) {"},
+	},
+}
+
 // apply returns the file's path and its mutated text.
 func (m mutation) apply(t *testing.T) (path, text string) {
 	path, err := filepath.Abs(filepath.Join("..", "..", "internal", m.file))
@@ -72,4 +91,7 @@ func TestEveryRuleHasAMutationThatFitsTheSource(t *testing.T) {
 		rules[m.rule] = true
 	}
 	require.Len(t, rules, 14)
+	for _, m := range slices.Concat(slices.Collect(maps.Values(fleetMutations))...) {
+		m.apply(t)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/reconcile"
+	"canarysync/internal/app/record"
 	"canarysync/internal/app/relay"
 	"canarysync/internal/clock"
 	"canarysync/internal/core/lb"
@@ -62,12 +63,16 @@ type exam struct {
 	found func(Finding)
 	// counted holds the load balancers whose quotas have been looked at.
 	counted map[string]bool
+	// crowded is true where routes wait for their turns in the budget of load balancer calls.
+	crowded bool
 }
 
 // Examine runs every check, and hands over each finding as it is made. unread is the error, if any,
 // that came with reading the routes.
 func (d Doctor) Examine(ctx context.Context, routes []control.Route, unread error, found func(Finding)) {
 	e := exam{Doctor: d, found: found, counted: map[string]bool{}}
+	calls, _ := d.Control.Records.Budget(ctx, record.AllCalls) // without it, a late pass counts as a failure
+	e.crowded = calls.Crowded(d.Clock.Now())
 	e.stack()
 	switch {
 	case unread != nil:

@@ -21,7 +21,7 @@ import (
 const (
 	// A change wakes its route at once, and the schedule makes up for a lost wake within a minute.
 	pendingPatience = 3 * time.Minute
-	// Quiet routes take turns under the schedule, so in a large stack one may wait this long.
+	// Quiet routes take turns under the schedule. While the budget has room, none waits this long.
 	quietPatience = 30 * time.Minute
 	// nearlyFull is the percentage of a quota from which it is worth asking for more.
 	nearlyFull = 80
@@ -93,14 +93,17 @@ func (e exam) lastPass(r control.Route) {
 	const check, remedy = "last pass", "check that the stack's schedule is enabled, and see the schedule and reconcile functions' logs"
 	state, age := r.State, e.since(r.State.PassedAt)
 	notices := slices.DeleteFunc(state.Report.AllNotices(), func(n notice.Notice) bool { return !n.Level.Serious() })
+	watched := state.Split() || state.Rollout.Release.Active()
 	switch waited := e.since(e.waitingSince(r)); {
+	case e.crowded && (r.Pending() && waited > pendingPatience || age > pendingPatience && watched):
+		e.note(check, Warn, "it waits for its turn, because the stack's budget of load balancer calls is used up; if that lasts, raise DescribeRate")
 	case r.Pending() && waited > pendingPatience:
 		e.note(check, Fail, "a change has waited %s for one; %s", waited, remedy)
 	case state.PassedAt.IsZero():
 		e.note(check, Warn, "there has been none yet; run this again in a minute")
 	case state.Rollout.Suspended:
 		e.note(check, Warn, "the route is suspended, so it does not follow Consul; `canarysync unsuspend %s` ends that", e.route)
-	case age > quietPatience, age > pendingPatience && (state.Split() || state.Rollout.Release.Active()):
+	case age > quietPatience && !e.crowded, age > pendingPatience && watched:
 		e.note(check, Fail, "it was %s ago; %s", age, remedy)
 	case state.Stuck() || state.Rollout.Stranded() || state.Report.Failed():
 		e.note(check, Fail, "%s ago, it reported: %s", age, messages(notices))

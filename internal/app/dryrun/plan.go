@@ -53,7 +53,7 @@ func Alone(leave plan.Leave) JobFor {
 func (r Review) InStack(stack string) JobFor {
 	jobs, refusals := map[string]reconcile.Job{}, map[string]error{}
 	for _, one := range r.Routes {
-		jobs[one.Definition.Name] = reconcile.Job{Intent: one.Intent, State: one.State, Stack: stack}
+		jobs[one.Definition.Name] = reconcile.Job{Intent: one.Intent, State: one.State, Stack: stack, Peers: r.peers}
 	}
 	for _, refusal := range r.Refusals {
 		refusals[refusal.Route] = errors.Join(refusals[refusal.Route], refusal)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"canarysync/internal/app/control"
+	"canarysync/internal/app/reconcile"
 	"canarysync/internal/core/plan"
 	"canarysync/internal/route"
 )
@@ -34,7 +35,8 @@ type Review struct {
 	// Warnings name what could not be read, and so was not checked.
 	Warnings []string
 
-	set route.Set
+	set   route.Set
+	peers reconcile.Peers
 	// stored has the stack's routes that are not being deleted.
 	stored []route.Route
 }
@@ -89,6 +91,7 @@ func Compare(ctx context.Context, c *control.Control, set route.Set, opts Option
 		}
 	}
 	r := review(set, stored, opts, c.Clock.Now())
+	r.peers = c.Records
 	if unread != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the files are not checked against all of the stack's routes: %v", unread))
 	}

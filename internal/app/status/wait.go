@@ -115,7 +115,7 @@ func (w Waiter) expired(last Result) Result {
 	last.Outcome = TimedOut
 	switch {
 	case last.Report == nil:
-		last.Detail = fmt.Sprintf("no pass has run in %s; any change is stored, and `canarysync doctor` can say why none runs", words.Span(w.Limit))
+		last.Detail = fmt.Sprintf("no pass has run in %s; any change is stored. Many changes at once wait their turns within DescribeRate, and otherwise `canarysync doctor` can say why none runs", words.Span(w.Limit))
 	case last.Detail != "":
 		last.Detail = fmt.Sprintf("after %s, %s; %s", words.Span(w.Limit), last.Detail, w.carriesOn())
 	default:

@@ -88,12 +88,19 @@ func (c Calendar) BookedAhead(now time.Time) bool {
 	return slices.ContainsFunc(calls[min(int(credit/time.Second)+2, len(calls)):], func(booked float64) bool { return booked > crumb })
 }
 
+// Crowded reports whether the calendar is recent, and has most of a minute booked, so that some passes go without.
+func (c Calendar) Crowded(now time.Time) bool {
+	const mostOfAMinute = 45
+	booked := slices.DeleteFunc(slices.Clone(c.Calls), func(calls float64) bool { return calls <= crumb })
+	return now.Sub(c.From) < 2*time.Minute && len(booked) >= mostOfAMinute
+}
+
 // at returns a copy that begins where the credit does.
 func (c Calendar) at(now time.Time) Calendar {
 	from := now.Truncate(time.Second).Add(-credit)
 	past := from.Sub(c.From) / time.Second
 	switch {
-	case past >= time.Duration(len(c.Calls)) || past < -time.Duration(credit/time.Second):
+	case past >= time.Duration(len(c.Calls)) || past < -credit/time.Second:
 		return Calendar{From: from} // it is over, or was written by a clock that is wrong
 	case past < 0:
 		return Calendar{From: c.From, Calls: slices.Clone(c.Calls)}

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -23,7 +22,7 @@ import (
 	"canarysync/internal/testkit/rig"
 )
 
-const usualSeeds = 40
+const usualSeeds = 24
 
 // exercised is what the usual seeds, and any longer run, must include.
 var exercised = []string{
@@ -177,5 +176,5 @@ func (w *world) rest(version string) {
 		w.oracle.breach("the end", "the routes do not come to rest")
 	}
 	w.oracle.atRest(version)
-	w.logf("%s", fmt.Sprint("at rest after ", version))
+	w.logf("at rest after %s", version)
 }

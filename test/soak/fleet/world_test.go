@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -258,7 +259,7 @@ func (q post) Send(_ context.Context, messages ...message.Outgoing) error {
 		}
 		send := func() { must(0, q.Queue.Send(context.Background(), m)) }
 		switch fate := w.dice.IntN(8); {
-		case !w.stormy || fate > 3:
+		case !w.stormy || fate > 3 || bytes.Contains(m.Body, []byte(`"abort"`)): // the copy of an abort is no wake
 			send()
 		case fate < 2:
 			w.tally["wakes lost"]++

@@ -49,18 +49,18 @@ type Outputs struct {
 // Lookup reads the outputs of the stack with this name.
 func Lookup(ctx context.Context, cfg aws.Config, name string) (Outputs, error) {
 	if cfg.Region == "" {
-		return Outputs{}, fmt.Errorf("no region to look for stack %q in; set AWS_REGION", name)
+		return Outputs{}, fmt.Errorf("no region to look for stack %q in; set AWS_REGION or give --region", name)
 	}
 	out, err := cloudformation.NewFromConfig(cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	if (refused && strings.Contains(refusal.ErrorMessage(), "does not exist")) || (err == nil && len(out.Stacks) == 0) {
-		return Outputs{}, fmt.Errorf("%w: %q in %s; check --stack and AWS_REGION, or deploy it with `sam build && sam deploy --guided`", ErrNotFound, name, cfg.Region)
+		return Outputs{}, fmt.Errorf("%w: %q in %s; check --stack and AWS_REGION or --region, or deploy it with `sam build && sam deploy --guided`", ErrNotFound, name, cfg.Region)
 	}
 	if cause := networkFailure(err); cause != nil {
 		return Outputs{}, fmt.Errorf("reading stack %q: no answer from AWS: %w; check the network, and AWS_REGION, AWS_ENDPOINT_URL and HTTPS_PROXY", name, cause)
 	}
 	if isDenied(err) {
-		return Outputs{}, fmt.Errorf("access denied to stack %q (%s); check --stack and AWS_REGION, and that you hold the policy in that stack's OperatorPolicyArn or ReadOnlyPolicyArn output", name, refusal.ErrorMessage())
+		return Outputs{}, fmt.Errorf("access denied to stack %q (%s); check --stack and AWS_REGION or --region, and that you hold the policy in that stack's OperatorPolicyArn or ReadOnlyPolicyArn output", name, refusal.ErrorMessage())
 	}
 	if err != nil {
 		return Outputs{}, fmt.Errorf("reading stack %q: %w; check your AWS credentials, which need the policy in the stack's OperatorPolicyArn output", name, err)
