@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,10 +13,11 @@ import (
 
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/status"
+	"canarysync/internal/core/rollout"
 	"canarysync/internal/route"
 )
 
-// abortAll aborts every running release. A route that cannot be read keeps no other from being aborted.
+// abortAll aborts every running release, and also follows those that are going back already. A route that cannot be read keeps no other from being aborted.
 func (a *app) abortAll(ctx context.Context, o order) error {
 	s, err := a.stack(ctx)
 	if err != nil {
@@ -25,8 +27,11 @@ func (a *app) abortAll(ctx context.Context, o order) error {
 	if readErr != nil && len(routes) == 0 {
 		return readErr
 	}
-	running := status.Running(routes, a.Clock.Now())
+	running := status.Unfinished(routes, a.Clock.Now())
 	o.OnlyRunning = true
+	o.until = func(after taken) status.Check {
+		return (&status.Follower{Control: s.Control, Release: cmp.Or(after.Release, &rollout.Release{}).Number}).End
+	}
 	err = a.commandAll(ctx, s, running, o)
 	if readErr != nil {
 		a.complain(errors.Join(readErr, errors.New("what could not be read was not aborted")))

@@ -74,7 +74,7 @@ func (a *app) commandAll(ctx context.Context, s *Stack, names []string, o order)
 	}
 	checks := map[string]status.Check{}
 	for i, g := range all {
-		if o.wait && g.result.Outcome == status.Accepted && g.result.Ignored == "" {
+		if o.wait && g.result.Outcome == status.Accepted {
 			checks[g.route] = o.until(g.after)
 			results[i].Result = a.waiter(s, g.route, g.rev, since, o.timeout).Await(ctx, checks[g.route])
 		}

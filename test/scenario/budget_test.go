@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"canarysync/internal/core/catalog"
@@ -95,4 +96,75 @@ func TestABudgetThatCannotBeKeptStopsNothing(t *testing.T) {
 	require.Equal(t, 60, w.weight())
 	w.do(rollout.Abort)
 	require.Equal(t, 0, w.weight())
+}
+
+func TestAChangeInConsulKeepsItsPriorityThroughAPassThatFails(t *testing.T) {
+	w := crowded(t)
+	w.do(rollout.SetWeight, 100)
+	w.Run(5 * time.Minute)
+	w.applyCrowd("health_check_path: /ready")
+	added := w.Start("v2", 1, rig.Tagged("new"))
+	w.AWS.Before(func(elbsim.Call) elbsim.Fault { return elbsim.Fault{Code: "AccessDenied"} })
+	w.Hook("web")
+	w.Run(time.Minute)
+	w.AWS.Before(nil)
+	w.Run(2 * time.Minute)
+	require.Contains(t, w.greenGroup().Addrs(), added[0].Target())
+}
+
+// 20 releases at a rate of 1 are 100 at the default rate.
+func TestRunningReleasesStarveNoSplitRouteAndNoApply(t *testing.T) {
+	const count = 20
+	w := newWorld(t, rig.Options{DescribeRate: 1})
+	w.blueARN, w.blue = w.AddBlue(2)
+	w.green = w.Start("v2", 2)
+	w.apply("green_weight: 50")
+	for i := range count {
+		w.deployTo(fmt.Sprint("r", i), "v1")
+		w.applyVersioned(fmt.Sprint("r", i), 100+i, "rollout: {auto: true, deadline: 1h, steps: [{weight: 25, hold: 3h}]}")
+	}
+	w.Run(40 * time.Minute)
+	for i := range count {
+		w.deployTo(fmt.Sprint("r", i), "v2")
+	}
+	w.Run(25 * time.Minute)
+	for i := range count {
+		require.Equal(t, rollout.Holding, w.rolloutOf(fmt.Sprint("r", i)).Release.Phase)
+	}
+	require.Equal(t, 50, w.weight())
+	w.Kill(w.green...)
+	w.deployTo("new", "v1")
+	w.applyVersioned("new", 800, "green_weight: 0")
+	assert.True(t, w.RunUntil(3*time.Minute, func() bool { return w.weight() == 0 }), "no failover")
+	w.Run(5 * time.Minute)
+	r, _ := w.Control.Route(t.Context(), "new")
+	assert.NotZero(t, r.State.PassedAt, "the new route has had no pass")
+}
+
+func TestAbortsInARegionThatIsDownStarveNoOtherRegion(t *testing.T) {
+	const count = 15
+	w := newWorld(t, rig.Options{Regions: []string{"eu-west-1"}})
+	w.blueARN, w.blue = w.AddBlue(2)
+	w.green = w.Start("v2", 2)
+	w.apply("green_weight: 50")
+	far, near := w.Regions[1], w.Listener
+	w.Listener = far.AddListener(far.AddLoadBalancer(elbsim.LoadBalancer{Name: "far"}), "HTTPS", 443)
+	for i := range count {
+		w.deployTo(fmt.Sprint("r", i), "v1")
+		w.applyVersioned(fmt.Sprint("r", i), 100+i, "rollout: {auto: true, steps: [{weight: 25, hold: 3h}]}")
+	}
+	w.Listener = near
+	w.Run(6 * time.Minute)
+	for i := range count {
+		w.deployTo(fmt.Sprint("r", i), "v2")
+	}
+	w.Run(5 * time.Minute)
+	far.Before(func(elbsim.Call) elbsim.Fault { return elbsim.Fault{Status: 503} })
+	for i := range count {
+		require.Equal(t, rollout.Holding, w.rolloutOf(fmt.Sprint("r", i)).Release.Phase)
+		w.orderOn(fmt.Sprint("r", i), rollout.Command{Action: rollout.Abort})
+	}
+	w.Run(10 * time.Minute)
+	w.Kill(w.green...)
+	assert.True(t, w.RunUntil(3*time.Minute, func() bool { return w.weight() == 0 }), "no failover")
 }

@@ -66,11 +66,11 @@ var fleetMutations = map[string][]mutation{
 	"the group": {
 		{0, "rises while a member is behind", "core/rollout/group.go", "p.Release.Active() && p.readyFor() <", "false && p.readyFor() <"},
 		{0, "is promoted alone", "core/rollout/group.go", "p.Release.Active() && p.readyFor() <", "p.Release.Active() && m.Release.goal() != promotion && p.readyFor() <"},
-		{0, "keeps a promotion that a member aborts", "core/rollout/group.go", "return r.Active() || s.standsPromoted() &&", "return r.Active() || false &&"},
+		{0, "keeps a promotion that a member aborts", "core/rollout/group.go", "return s.standsPromoted() &&", "return false &&"},
 	},
 	"the wave": {
 		{0, "does not soak", "core/rollout/wave.go", "case at.After(m.now) &&", "case false &&"},
-		{0, "keeps what a leader has aborted", "core/rollout/wave.go", "!s.Release.Waved) {", "true) {"},
+		{0, "keeps what a leader has aborted", "core/rollout/wave.go", "!s.Promotion.Waved) {", "true) {"},
 	},
 }
 

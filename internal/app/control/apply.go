@@ -68,6 +68,9 @@ func (c *Control) Store(ctx context.Context, change Change) (Applied, error) {
 			return Applied{}, err
 		}
 		applied, err := change.Preview(stored, c.Clock.Now())
+		if err == nil && stored.Intent.Route.Group() != def.Group() {
+			err = c.refuseIfAwaited(ctx, stored)
+		}
 		if err != nil {
 			return applied, err
 		}

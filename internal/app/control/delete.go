@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func (c *Control) delete(ctx context.Context, name string, keep bool, author Aut
 			return r, err
 		}
 		if r.Intent.Leave == plan.Stay {
-			if err := c.refuseIfFollowed(ctx, name); err != nil {
+			if err := cmp.Or(c.refuseIfFollowed(ctx, name), c.refuseIfAwaited(ctx, r)); err != nil {
 				return r, err
 			}
 		}

@@ -27,7 +27,7 @@ func FollowUp(intent record.Intent, state record.State, again bool, now time.Tim
 			wait = min(wait, t.Sub(now))
 		}
 	}
-	eager := state.Rollout.GoingBack() || !longInTrouble(state, now)
+	eager := state.Rollout.GoingBack() || !inTroubleFor(eagerFor, state, now)
 	for _, n := range state.Report.AllNotices() {
 		if soonest(n.Until); n.Until.IsZero() && eager && n.WorthAnotherLook() {
 			soonest(now.Add(retry))

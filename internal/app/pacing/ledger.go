@@ -74,7 +74,7 @@ func (l Ledger) Book(ctx context.Context, b budget.Booking) (begins time.Time, b
 // Settle brings the calendar into line with the calls that a pass has made.
 func (l Ledger) Settle(ctx context.Context, priority budget.Priority, booked, made int) error {
 	if priority == budget.Urgent {
-		booked = 0
+		priority, booked = budget.Sweep, 0 // those at the back of the queue pay for it
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*Timeout)
 	defer cancel()

@@ -17,16 +17,20 @@ import (
 const (
 	lightCalls = 3
 	fullCalls  = 9
-	// writeCalls are for one write and its reading back, and searchCalls for finding a changed route's resources.
+	// writeCalls are for one write and its reading back, and searchCalls for finding, making or removing a route's resources.
 	writeCalls  = 3
-	searchCalls = 9
+	searchCalls = 12
 	// retryFactor allows for the SDK's retries, where the last pass's calls failed.
 	retryFactor = 4
 )
 
-// eagerFor is how long a route in trouble keeps its follow-ups, and an abort that does not land its precedence.
-// After that they would only spend the budget.
-const eagerFor = 5 * time.Minute
+const (
+	// eagerFor is how long a route in trouble keeps its follow-ups. After that they would only spend the budget.
+	eagerFor = 5 * time.Minute
+	// urgentFor is how long an abort or a failover that does not land goes before all else. Many in a region that
+	// is down would otherwise keep the other regions from failing over.
+	urgentFor = time.Minute
+)
 
 // Need is a pass that a route is due.
 type Need struct {
@@ -43,11 +47,9 @@ func NeedOf(intent record.Intent, state record.State, now time.Time) Need {
 	_, closed := state.Report.Notice(notice.Closed)
 	need := Need{Full: redefined}
 	switch {
-	case slices.ContainsFunc(commands, func(c rollout.Command) bool { return c.Action == rollout.Abort }), s.GoingBack() && !longInTrouble(state, now):
+	case slices.ContainsFunc(commands, func(c rollout.Command) bool { return c.Action == rollout.Abort }), s.GoingBack() && !inTroubleFor(urgentFor, state, now):
 		need.Priority = budget.Urgent
-	case s.GoingBack():
-		need.Priority = budget.Targets
-	case len(commands) > 0, state.IntentRev != intent.Rev && !redefined, s.Release.Active() && s.Release.StoppedAt.IsZero():
+	case s.GoingBack(), len(commands) > 0, state.IntentRev != intent.Rev && !redefined, s.Release.Active() && s.Release.StoppedAt.IsZero():
 		need.Priority = budget.Release
 	case s.Abort != nil && s.Abort.Progress != rollout.Landed, s.Degraded(), state.Split(), s.Release.Active(), closed:
 		need.Priority = budget.Watch
@@ -65,8 +67,8 @@ func isRedefined(intent record.Intent, state record.State) bool {
 	return state.IntentRev != intent.Rev && (applied || state.IntentRev == 0 || intent.Leave != plan.Stay)
 }
 
-func longInTrouble(state record.State, now time.Time) bool {
-	return !state.TroubleSince.IsZero() && now.Sub(state.TroubleSince) >= eagerFor
+func inTroubleFor(span time.Duration, state record.State, now time.Time) bool {
+	return !state.TroubleSince.IsZero() && now.Sub(state.TroubleSince) >= span
 }
 
 // Calls estimates what a pass will cost.
@@ -75,8 +77,11 @@ func (n Need) Calls(intent record.Intent, state record.State) int {
 	if n.Full {
 		calls = fullCalls
 	}
-	if isRedefined(intent, state) {
+	switch {
+	case state.IntentRev == 0 || intent.Leave != plan.Stay:
 		calls += searchCalls
+	case isRedefined(intent, state):
+		calls += writeCalls
 	}
 	if state.IntentRev != intent.Rev || n.Priority >= budget.Targets {
 		calls += writeCalls
@@ -86,6 +91,9 @@ func (n Need) Calls(intent record.Intent, state record.State) int {
 	}
 	return calls * len(intent.Route.LoadBalancers)
 }
+
+// Leeway is how many calls a pass may be expected to make beyond its booking: those of one write.
+func Leeway(intent record.Intent) int { return writeCalls * len(intent.Route.LoadBalancers) }
 
 // SweepsAll reports whether a number of routes, with a load balancer each, can all be swept in some time.
 func SweepsAll(routes int, rate float64, within time.Duration) bool {

@@ -92,6 +92,11 @@ func (b *balancer) read(ctx context.Context) {
 	}
 }
 
+// fellShort reports whether a read or a write failed, other than for a target that the load balancer will not take.
+func (b *balancer) fellShort() bool {
+	return b.view == nil || slices.ContainsFunc(b.failures, func(f failedOp) bool { return !errors.As(f.err, new(lb.Rejected)) })
+}
+
 func (b *balancer) count(err error) {
 	if errors.Is(err, lb.ErrThrottled) {
 		b.throttled++

@@ -145,7 +145,11 @@ func (r *Reconciler) Pass(ctx context.Context, job Job) (Result, error) {
 		return p.result(nil), err
 	}
 	planned := p.report(last)
-	p.state.IntentRev, p.state.PassedAt, p.state.ConsulDigest = job.Intent.Rev, began, p.consulDigest
+	p.state.IntentRev, p.state.PassedAt = job.Intent.Rev, began
+	// A change that the pass could not act on is still a change, for the next survey to find.
+	if !slices.ContainsFunc(p.balancers, (*balancer).fellShort) {
+		p.state.ConsulDigest = p.consulDigest
+	}
 	if swept {
 		p.state.SweptAt = began
 	}

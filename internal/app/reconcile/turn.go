@@ -46,14 +46,15 @@ type turn struct {
 // written stops no pass.
 func (t *turn) take(ctx context.Context) (skipped string, err error) {
 	t.weigh(ctx)
-	if t.wake.Priority < budget.Targets && t.Budget.AbortsQueue(ctx) {
+	// A check of health may be what finds the next failover.
+	if t.wake.Priority < budget.Targets && t.wake.Priority != budget.Watch && t.Budget.AbortsQueue(ctx) {
 		return "aborts and failovers are queueing, so it is left to the schedule", nil
 	}
 	if t.wake.Booked > 0 {
 		return "", nil
 	}
 	now := t.Reconciler.Clock.Now()
-	if t.wake.Priority == budget.Targets && !t.state.Rollout.GoingBack() {
+	if t.wake.Priority == budget.Targets {
 		if _, booked, err := t.book(ctx, now); booked || err != nil && !errors.Is(err, record.ErrConflict) {
 			return "", err
 		}
@@ -75,10 +76,18 @@ func (t *turn) weigh(ctx context.Context) {
 			need.Priority = budget.Urgent
 		}
 	}
-	if t.wake.Booked == 0 || need.Priority == budget.Urgent && t.wake.Priority != budget.Urgent {
-		t.wake.Priority, t.wake.Booked = min(max(t.wake.Priority, need.Priority, budget.Converge), budget.Urgent), 0
-	}
 	t.wake.Sweep = t.wake.Sweep || need.Full && t.state.IntentRev != t.intent.Rev
+	// A turn that was booked before the route was applied, or its calls began to fail, is too small for the pass.
+	if t.wake.Booked < t.calls()-pacing.Leeway(t.intent) || need.Priority == budget.Urgent && t.wake.Priority != budget.Urgent {
+		t.wake.Booked = 0
+	}
+	if t.wake.Booked == 0 {
+		t.wake.Priority = min(max(t.wake.Priority, need.Priority, budget.Converge), budget.Urgent)
+	}
+}
+
+func (t *turn) calls() int {
+	return pacing.Need{Priority: t.wake.Priority, Full: t.wake.Sweep}.Calls(t.intent, t.state)
 }
 
 // glance reads Consul alone, to tell a wake for nothing, and one for a side that has died, from the rest.
@@ -102,7 +111,7 @@ func (t *turn) glance(ctx context.Context) {
 }
 
 func (t *turn) book(ctx context.Context, latest time.Time) (time.Time, bool, error) {
-	calls := pacing.Need{Priority: t.wake.Priority, Full: t.wake.Sweep}.Calls(t.intent, t.state)
+	calls := t.calls()
 	begins, booked, err := t.Budget.Book(ctx, budget.Booking{Priority: t.wake.Priority, Calls: calls, Latest: latest})
 	if booked {
 		t.wake.Booked = calls

@@ -25,6 +25,12 @@ func (s State) Commanded(intent Intent, now time.Time) rollout.State {
 	return state
 }
 
+// Peer is the route as others see it.
+func (s State) Peer(intent Intent, now time.Time) rollout.Peer {
+	startsUnasked := route.Or(intent.Route.Rollout, route.Rollout{}).StartsUnasked() && intent.Leave == plan.Stay
+	return rollout.Peer{Name: intent.Route.Name, State: s.Commanded(intent, now), StartsUnasked: startsUnasked}
+}
+
 // Fleet reads what a route's releases depend on in the rest of the stack. What cannot be read is named in the result.
 func (r Records) Fleet(ctx context.Context, def route.Route, now time.Time) rollout.Fleet {
 	var fleet rollout.Fleet
@@ -77,7 +83,7 @@ func (r Records) leaders(ctx context.Context, def route.Route, now time.Time) ([
 	return leaders, nil
 }
 
-// peers reads those of some routes that exist, stay, and meet a test. With an error, it still returns the rest.
+// peers reads those of some routes that exist and meet a test. With an error, it still returns the rest.
 func (r Records) peers(ctx context.Context, names []string, now time.Time, counts func(Intent) bool) ([]rollout.Peer, error) {
 	peers, errs := make([]rollout.Peer, len(names)), make([]error, len(names))
 	var wg sync.WaitGroup
@@ -85,7 +91,7 @@ func (r Records) peers(ctx context.Context, names []string, now time.Time, count
 		wg.Go(func() {
 			// The state comes second, so a command that has left the intent is in it.
 			intent, err := r.Intent(ctx, name)
-			if errors.Is(err, ErrNotFound) || err == nil && (intent.Leave != plan.Stay || !counts(intent)) {
+			if errors.Is(err, ErrNotFound) || err == nil && !counts(intent) {
 				return
 			}
 			var state State
@@ -96,7 +102,7 @@ func (r Records) peers(ctx context.Context, names []string, now time.Time, count
 				errs[i] = fmt.Errorf("route %s could not be read: %w", name, err)
 				return
 			}
-			peers[i] = rollout.Peer{Name: name, State: state.For(intent).Commanded(intent, now)}
+			peers[i] = state.For(intent).Peer(intent, now)
 		})
 	}
 	wg.Wait()

@@ -79,7 +79,7 @@ type State struct {
 	// PassedAt and SweptAt are when the last finished pass, and the last full one, began.
 	PassedAt time.Time
 	SweptAt  time.Time
-	// ConsulDigest stands for what Consul told the last finished pass.
+	// ConsulDigest stands for what Consul told the last pass that could act on it.
 	ConsulDigest string
 	// FollowUpAt is when the pending follow-up is due, and TurnAt when a wake that waits for the budget is.
 	FollowUpAt, TurnAt time.Time

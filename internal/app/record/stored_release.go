@@ -31,7 +31,7 @@ type storedRelease struct {
 	Hotfix      bool           `json:"hotfix,omitempty"`
 	Group       string         `json:"group,omitempty"`
 	Ready       bool           `json:"ready,omitempty"`
-	Waved       bool           `json:"waved,omitempty"`
+	Withdrawn   bool           `json:"withdrawn,omitempty"`
 	Holdup      string         `json:"holdup,omitempty"`
 	Reason      string         `json:"reason,omitempty"`
 	StartedAt   time.Time      `json:"started_at,omitzero"`
@@ -126,7 +126,7 @@ func storeRelease(r *rollout.Release) *storedRelease {
 		Number: r.Number, Phase: r.Phase, By: r.By, To: r.To, Version: r.Version, OldVersion: r.OldVersion, Judged: storedRoster(r.Judged),
 		Steps: r.Steps, Step: r.Step, Rescreening: r.Rescreening, Paused: r.Paused, Unshown: r.Unshown, Approved: r.Approved, ApprovedAt: r.ApprovedAt,
 		Skipping: r.Skipping, Forced: r.Forced, CalledOff: r.CalledOff, Reason: r.Reason,
-		Hotfix: r.Hotfix, Group: r.Group, Ready: r.Ready, Waved: r.Waved, Holdup: r.Holdup,
+		Hotfix: r.Hotfix, Group: r.Group, Ready: r.Ready, Withdrawn: r.Withdrawn, Holdup: r.Holdup,
 		StartedAt: r.StartedAt, StepAt: r.StepAt, ExposedAt: r.ExposedAt, HeldAt: r.HeldAt, Clock: r.Clock, StoppedAt: r.StoppedAt,
 		Checks: each(r.Checks, storeResult), Ledger: storedLedger{each(r.Ledger.Readings, storeReading), each(r.Ledger.Tallies, storeTally)},
 		Nomad: storedHandover(r.Nomad),
@@ -141,7 +141,7 @@ func (s *storedRelease) load() *rollout.Release {
 		Number: s.Number, Phase: s.Phase, By: s.By, To: s.To, Version: s.Version, OldVersion: s.OldVersion, Judged: catalog.Roster(s.Judged),
 		Steps: s.Steps, Step: s.Step, Rescreening: s.Rescreening, Paused: s.Paused, Unshown: s.Unshown, Approved: s.Approved, ApprovedAt: s.ApprovedAt,
 		Skipping: s.Skipping, Forced: s.Forced, CalledOff: s.CalledOff, Reason: s.Reason,
-		Hotfix: s.Hotfix, Group: s.Group, Ready: s.Ready, Waved: s.Waved, Holdup: s.Holdup,
+		Hotfix: s.Hotfix, Group: s.Group, Ready: s.Ready, Withdrawn: s.Withdrawn, Holdup: s.Holdup,
 		StartedAt: s.StartedAt, StepAt: s.StepAt, ExposedAt: s.ExposedAt, HeldAt: s.HeldAt, Clock: s.Clock, StoppedAt: s.StoppedAt,
 		Checks: each(s.Checks, storedResult.load),
 		Ledger: judge.Ledger{Readings: each(s.Ledger.Readings, storedReading.load), Tallies: each(s.Ledger.Tallies, storedTally.load)},

@@ -36,11 +36,13 @@ type storedWeight struct {
 }
 
 type storedPromotion struct {
-	Release  int       `json:"release,omitempty"`
-	Side     lb.Side   `json:"side,omitempty"`
-	Replaced string    `json:"replaced,omitempty"`
-	Since    time.Time `json:"since,omitzero"`
-	At       time.Time `json:"at,omitzero"`
+	Release   int       `json:"release,omitempty"`
+	Side      lb.Side   `json:"side,omitempty"`
+	Replaced  string    `json:"replaced,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+	At        time.Time `json:"at,omitzero"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Waved     bool      `json:"waved,omitempty"`
 }
 
 type storedFreeze struct {

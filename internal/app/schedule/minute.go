@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -49,15 +50,15 @@ func queuesOf(routes []control.Route, now time.Time) queues {
 
 // peers holds every route's state by its name, and the names of each group's routes.
 type peers struct {
-	states map[string]rollout.State
+	states map[string]rollout.Peer
 	groups map[string][]string
 }
 
 func peersOf(routes []control.Route, now time.Time) peers {
-	p := peers{states: map[string]rollout.State{}, groups: map[string][]string{}}
+	p := peers{states: map[string]rollout.Peer{}, groups: map[string][]string{}}
 	for _, r := range routes {
 		def := r.Intent.Route
-		if p.states[def.Name] = r.Rollout(now); def.Group() != "" {
+		if p.states[def.Name] = r.State.Peer(r.Intent, now); def.Group() != "" {
 			p.groups[def.Group()] = append(p.groups[def.Group()], def.Name)
 		}
 	}
@@ -68,7 +69,7 @@ func (p peers) fleetOf(def route.Route) rollout.Fleet {
 	named := func(names []string) (found []rollout.Peer) {
 		for _, name := range names {
 			if name != def.Name {
-				found = append(found, rollout.Peer{Name: name, State: p.states[name]})
+				found = append(found, p.states[name])
 			}
 		}
 		return found
@@ -81,15 +82,15 @@ type minute struct {
 	calendar budget.Calendar
 	rate     float64
 	now      time.Time
-	// turns are the wakes, and placed has each route's place among them.
+	// turns are the wakes, and placed has each route's first among them.
 	turns, surveys []turn
 	placed         map[string]int
 	overdue        int
 }
 
-// weights share out the budget while the priorities that are not about a change all have routes waiting. Without
-// them the lower ones would never have a turn.
-var weights = map[budget.Priority]int{budget.Watch: 6, budget.Converge: 3, budget.Sweep: 1}
+// weights share out the budget while several priorities have routes waiting. Without them the lower ones would
+// never have a turn.
+var weights = map[budget.Priority]int{budget.Release: 8, budget.Watch: 6, budget.Converge: 3, budget.Sweep: 1}
 
 // planMinute books what fits in the calendar.
 func planMinute(q queues, calendar budget.Calendar, rate float64, now time.Time) minute {
@@ -97,15 +98,8 @@ func planMinute(q queues, calendar budget.Calendar, rate float64, now time.Time)
 	for _, r := range q.routes[budget.Urgent] {
 		m.place(r, turn{work: message.Work{Priority: budget.Urgent}}) // it books on arrival, in a calendar of its own
 	}
-	for _, priority := range []budget.Priority{budget.Targets, budget.Release} {
-		for _, r := range q.routes[priority] {
-			if m.book(r, priority) == 0 {
-				m.overdue++
-			}
-		}
-	}
 	m.bookListeners(q.listeners, len(q.routes[budget.Sweep]))
-	m.share(map[budget.Priority][]control.Route{budget.Watch: q.routes[budget.Watch], budget.Converge: q.routes[budget.Converge], budget.Sweep: q.routes[budget.Sweep]})
+	m.share(maps.Clone(q.routes))
 	return m
 }
 
@@ -114,7 +108,7 @@ func (m *minute) share(queues map[budget.Priority][]control.Route) {
 	had := map[budget.Priority]float64{}
 	for {
 		var next budget.Priority
-		for _, priority := range []budget.Priority{budget.Watch, budget.Converge, budget.Sweep} {
+		for _, priority := range []budget.Priority{budget.Release, budget.Watch, budget.Converge, budget.Sweep} {
 			if len(queues[priority]) > 0 && (next == 0 || had[priority] < had[next]) {
 				next = priority
 			}
@@ -133,39 +127,44 @@ func (m *minute) share(queues map[budget.Priority][]control.Route) {
 	}
 }
 
-// book gives a route a turn, or makes the one that it has a full pass. It returns the calls that this took, at
-// least 1, or 0 if there is no room.
+// together is how far apart the bookings of one pass may be.
+const together = 2 * time.Second
+
+// book gives a route a turn, or adds to the one that it has. It returns the calls that this took, at least 1, or 0 if
+// there is no room.
 func (m *minute) book(r control.Route, priority budget.Priority) int {
 	need := pacing.NeedOf(r.Intent, r.State, m.now)
 	need.Full = need.Full || priority == budget.Sweep
 	calls := need.Calls(r.Intent, r.State)
-	i, has := m.placed[r.Intent.Route.Name]
-	if has {
-		if work := m.turns[i].work; work.Booked >= calls || work.Priority == budget.Urgent {
-			m.turns[i].work.Priority = max(work.Priority, priority)
+	if i, has := m.placed[r.Intent.Route.Name]; has {
+		work, more := &m.turns[i].work, calls-m.turns[i].work.Booked
+		if more <= 0 || work.Priority == budget.Urgent {
+			work.Priority = max(work.Priority, priority)
 			return 1
 		}
-		calls -= m.turns[i].work.Booked
+		if _, booked := m.reserve(priority, more, min(m.turns[i].wait+together, lastTurn)); booked {
+			work.Sweep, work.Booked = true, calls
+			return more
+		}
 	}
-	wait, booked := m.reserve(priority, calls)
-	switch {
-	case !booked:
+	wait, booked := m.reserve(priority, calls, lastTurn)
+	if !booked {
 		return 0
-	case has:
-		m.turns[i].work.Sweep, m.turns[i].work.Booked = true, m.turns[i].work.Booked+calls
-	default:
-		m.place(r, turn{message.Work{Priority: priority, Sweep: need.Full, Booked: calls}, wait})
 	}
+	m.place(r, turn{message.Work{Priority: priority, Sweep: need.Full, Booked: calls}, wait})
 	return calls
 }
 
-func (m *minute) reserve(priority budget.Priority, calls int) (wait time.Duration, booked bool) {
+func (m *minute) reserve(priority budget.Priority, calls int, within time.Duration) (wait time.Duration, booked bool) {
 	var begins time.Time
-	m.calendar, begins, booked = m.calendar.Book(budget.Booking{Priority: priority, Calls: calls, Latest: m.now.Add(lastTurn)}, m.rate, m.now)
+	m.calendar, begins, booked = m.calendar.Book(budget.Booking{Priority: priority, Calls: calls, Latest: m.now.Add(within)}, m.rate, m.now)
 	return pacing.WholeSeconds(begins.Sub(m.now)), booked
 }
 
 func (m *minute) place(r control.Route, t turn) {
 	t.work.Route, t.work.Due, t.work.Cause = r.Intent.Route.Name, m.now, "schedule"
-	m.placed[t.work.Route], m.turns = len(m.turns), append(m.turns, t)
+	if _, has := m.placed[t.work.Route]; !has {
+		m.placed[t.work.Route] = len(m.turns)
+	}
+	m.turns = append(m.turns, t)
 }

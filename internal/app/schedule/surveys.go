@@ -100,7 +100,7 @@ func (m *minute) bookListeners(listeners []message.ListenerSurvey, routes int) {
 	count := min(max(int(listenerShare*m.rate*pacing.Period.Seconds()), 1), len(listeners))
 	first := int(m.now.Unix()/int64(pacing.Period.Seconds())) * count % len(listeners)
 	for _, l := range slices.Concat(listeners[first:], listeners[:first])[:count] {
-		if wait, booked := m.reserve(budget.Watch, 1); booked {
+		if wait, booked := m.reserve(budget.Watch, 1, lastTurn); booked {
 			m.surveys = append(m.surveys, turn{message.Work{Route: l.Routes[0], Survey: &message.Survey{Lane: consulLanes, Listener: &l}}, wait})
 		}
 	}

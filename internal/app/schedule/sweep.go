@@ -9,6 +9,7 @@ import (
 	"canarysync/internal/app/control"
 	"canarysync/internal/app/message"
 	"canarysync/internal/app/pacing"
+	"canarysync/internal/app/record"
 	"canarysync/internal/core/budget"
 )
 
@@ -23,18 +24,7 @@ type Sweep struct {
 // its own route, and a budget that cannot be kept stops none.
 func Run(ctx context.Context, c *control.Control, rate float64) (Sweep, error) {
 	routes, readErr := c.Routes(ctx)
-	now := c.Clock.Now()
-	waiting := queuesOf(routes, now)
-	var m minute
-	planned := false
-	budgetErr := pacing.Ledger{Records: c.Records, Clock: c.Clock, Rate: rate}.Update(ctx, func(calendar budget.Calendar) (budget.Calendar, bool) {
-		m, planned = planMinute(waiting, calendar, rate, c.Clock.Now()), true
-		return m.calendar, len(m.turns) > 0
-	})
-	if !planned {
-		m = planMinute(waiting, budget.Calendar{}, rate, now)
-	}
-
+	m, budgetErr := book(ctx, pacing.Ledger{Records: c.Records, Clock: c.Clock, Rate: rate}, queuesOf(routes, c.Clock.Now()))
 	sweep := Sweep{Routes: len(routes), Woken: len(m.turns), Overdue: m.overdue}
 	for _, r := range routes {
 		if r.State.Split() {
@@ -54,6 +44,30 @@ func Run(ctx context.Context, c *control.Control, rate float64) (Sweep, error) {
 	}
 	atOnce = append(atOnce, consulSurveys(routes, m)...)
 	return sweep, errors.Join(readErr, budgetErr, c.Work.Send(ctx, atOnce...), c.Inbox.Send(ctx, later...))
+}
+
+// A sweep that keeps losing the race for the budget tries again this often, this far apart. The race ends once the
+// near seconds are full.
+const (
+	maxRaces  = 20
+	racePause = 250 * time.Millisecond
+)
+
+// book returns a plan in any case. With an error, its calls are not in the budget.
+func book(ctx context.Context, ledger pacing.Ledger, waiting queues) (m minute, err error) {
+	plan := func(calendar budget.Calendar) (budget.Calendar, bool) {
+		m = planMinute(waiting, calendar, ledger.Rate, ledger.Clock.Now())
+		return m.calendar, len(m.turns)+len(m.surveys) > 0
+	}
+	for range maxRaces {
+		if err = ledger.Update(ctx, plan); !errors.Is(err, record.ErrConflict) || ledger.Clock.Sleep(ctx, racePause) != nil {
+			break
+		}
+	}
+	if m.now.IsZero() {
+		plan(budget.Calendar{})
+	}
+	return m, err
 }
 
 // turn is a message, and how long after the sweep it is due.

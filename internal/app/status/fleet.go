@@ -44,6 +44,14 @@ func Running(routes []control.Route, now time.Time) []string {
 	return namesOf(routes, func(r control.Route) bool { return r.Rollout(now).Release.Active() })
 }
 
+// Unfinished names the routes with a release that is running, or is aborted and still has traffic.
+func Unfinished(routes []control.Route, now time.Time) []string {
+	return namesOf(routes, func(r control.Route) bool {
+		release := r.Rollout(now).Release
+		return release.Active() || release != nil && release.Phase == rollout.RollingBack
+	})
+}
+
 // Frozen names the routes with a freeze of their own.
 func Frozen(routes []control.Route, now time.Time) []string {
 	return namesOf(routes, func(r control.Route) bool { return r.Rollout(now).Freeze.Holds(now) })
@@ -61,6 +69,7 @@ func namesOf(routes []control.Route, test func(control.Route) bool) []string {
 
 // TakingPart returns the members of a group whose releases a wait is about: all for a version, and otherwise those
 // with a release running or coming. With orLast, if there are none, it is those of the group's last release.
+// A member whose abort has left the group split is always among them.
 func TakingPart(members []control.Route, version string, orLast bool) []control.Route {
 	only := func(test func(control.Route) bool) []control.Route {
 		return slices.DeleteFunc(slices.Clone(members), func(r control.Route) bool { return !test(r) })
@@ -74,14 +83,15 @@ func TakingPart(members []control.Route, version string, orLast bool) []control.
 	coming := only(func(r control.Route) bool {
 		return r.State.Rollout.Release.Active() || awaitsRelease(r) && route.Or(r.Intent.Route.Rollout, route.Rollout{}).StartsUnasked()
 	})
+	split := func(r control.Route) bool { _, found := r.State.Report.Notice(notice.GroupSplit); return found }
 	switch {
 	case version != "" || began.IsZero() && len(coming) == 0 && orLast:
 		return members
 	case len(coming) > 0 || !orLast:
-		return coming
+		return append(coming, only(split)...)
 	}
 	return only(func(r control.Route) bool {
-		return r.State.Rollout.Release != nil && !r.State.Rollout.Release.Clock.Before(began)
+		return r.State.Rollout.Release != nil && (split(r) || !r.State.Rollout.Release.Clock.Before(began))
 	})
 }
 

@@ -25,7 +25,7 @@ const (
 )
 
 // ceilings are how far each priority may fill a second, as a part of the rate.
-var ceilings = map[Priority]float64{Sweep: 0.5, Converge: 0.6, Watch: 0.75, Release: 0.85, Targets: 1, Urgent: 1}
+var ceilings = map[Priority]float64{Sweep: 0.5, Converge: 0.7, Watch: 0.75, Release: 0.8, Targets: 1, Urgent: 1}
 
 // Share is the part of the rate that a priority has while nothing else asks for any.
 func (p Priority) Share() float64 { return ceilings[p] }

@@ -59,6 +59,10 @@ func (a *Rollback) wasStranded() bool { return a.Progress == Stranded || a.Progr
 // clockSlack is how far behind a command's time may be, before the clock that it is from is taken to be wrong.
 const clockSlack = 5 * time.Second
 
+// withdrawnFor is how long an abort is taken to be meant for a release that another route's has called off. An operator
+// who aborts each route in turn would otherwise undo the good release before it.
+const withdrawnFor = 5 * time.Minute
+
 // abortAsked takes in an abort command, which works from every state and is never too late (rule 10).
 func (m *machine) abortAsked(cmd Command) error {
 	r, reason := m.Release, cmp.Or(cmd.Finding, "aborted by "+cmd.By)
@@ -68,7 +72,11 @@ func (m *machine) abortAsked(cmd Command) error {
 	earlier := *cmp.Or(m.Abort, &Rollback{})
 	switch isCopy := cmd.Finding != "" && cmd.Release != 0; {
 	case cmd.OnlyRunning && cmd.Release == 0:
-		return ignored("no release is running")
+		return ignored("its release has ended, or been aborted already")
+	case r != nil && r.Withdrawn && m.now.Sub(r.Clock) < withdrawnFor:
+		r.Withdrawn, r.Clock = false, m.now
+		m.tellRelease(event.Aborted, cmd.By, "had just been called off with another route's, so nothing is undone; abort again to undo the release before it")
+		return nil
 	case m.overtook(cmd):
 		m.abortOvertaken(reason, cmd.By)
 	case isCopy && (r == nil || r.Number != cmd.Release || !r.Active() && r.Phase != Promoted):
@@ -76,20 +84,29 @@ func (m *machine) abortAsked(cmd Command) error {
 	case m.canCallOff():
 		m.callOff(reason, cmd.By)
 		// An operator still wants back traffic that was split beforehand.
-		if w := m.wanted(); w.Percent%100 == 0 && (m.Stored != nil || m.route.WeightFrom == nil) && m.Abort == nil {
+		if cmd.OnlyRunning || !m.maySplit() && m.Abort == nil {
 			return nil
 		}
 		fallthrough
 	default:
 		m.abort(reason, cmd.By)
 	}
-	m.Abort.ByOperator, m.Abort.At = true, m.now
-	if age := m.now.Sub(cmd.At); age >= 0 && (cmd.Queued || age < clockSlack) {
-		m.Abort.At = cmd.At
-	}
 	// Messages from before the earlier abort have been ignored, so older ones must not count now.
-	m.Abort.At = slices.MaxFunc([]time.Time{m.Abort.At, earlier.At}, time.Time.Compare)
+	m.Abort.ByOperator, m.Abort.At = true, slices.MaxFunc([]time.Time{m.givenAt(cmd), earlier.At}, time.Time.Compare)
 	return nil
+}
+
+// givenAt is a command's time, unless that is from a clock that seems to be wrong.
+func (m *machine) givenAt(cmd Command) time.Time {
+	if age := m.now.Sub(cmd.At); age >= 0 && (cmd.Queued || age < clockSlack) {
+		return cmd.At
+	}
+	return m.now
+}
+
+// maySplit reports whether the wanted weight gives both sides traffic, or is not known here.
+func (m *machine) maySplit() bool {
+	return m.wanted().Percent%100 != 0 || m.Stored == nil && m.route.WeightFrom != nil
 }
 
 // abort sends all traffic back. With no release running it undoes the last promotion, or else the weight.

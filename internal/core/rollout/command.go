@@ -82,7 +82,7 @@ func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.
 	if err := m.apply(cmd); err != nil {
 		return s, nil, err
 	}
-	m.noteGroupAbort(m.sentAt(cmd), cmd.By == groupName(r.Group()))
+	m.noteGroupAbort(m.tookEffect(cmd), cmd.By == groupName(r.Group()))
 	m.runClock()
 	for i := range m.events {
 		if m.events[i].By == cmd.By {
@@ -92,12 +92,12 @@ func (s State) Apply(r route.Route, cmd Command, now time.Time) (State, []event.
 	return m.State, m.events, nil
 }
 
-// sentAt is a command's time, unless that is in the future or before the release that it acts on.
-func (m *machine) sentAt(cmd Command) time.Time {
-	if cmd.At.After(m.now) || m.Release != nil && cmd.At.Before(m.Release.StartedAt) {
+// tookEffect is when a command did. A message may have waited for long, and its group has gone on meanwhile.
+func (m *machine) tookEffect(cmd Command) time.Time {
+	if cmd.Queued || m.Release != nil && cmd.At.Before(m.Release.StartedAt) {
 		return m.now
 	}
-	return cmd.At
+	return m.givenAt(cmd)
 }
 
 // Bind ties an abort to its release, and an approval to the gate that is open now, so that it can open no

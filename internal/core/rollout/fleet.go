@@ -27,12 +27,16 @@ type Fleet struct {
 type Peer struct {
 	Name string
 	State
+	// StartsUnasked is true if it releases what comes. While it is suspended, it cannot say whether anything has.
+	StartsUnasked bool
 }
 
 // holdup is what keeps a release from going further. The zero value is nothing.
 type holdup struct {
 	code notice.Code
-	why  string
+	// level is set for one that should not last.
+	level notice.Level
+	why   string
 	// until is when it ends, if only time has to pass.
 	until time.Time
 }
@@ -46,7 +50,7 @@ func (m *machine) ownHoldup() holdup {
 		return closed.holdup()
 	}
 	if m.fleet.WhyUnknown != "" {
-		return holdup{code: notice.FleetUnknown, why: m.fleet.WhyUnknown}
+		return holdup{code: notice.FleetUnknown, level: notice.Stalled, why: m.fleet.WhyUnknown}
 	}
 	if r.Phase == Pending {
 		return m.awaitedLeader()
@@ -66,7 +70,7 @@ func unlessHeldUp(when func(*machine) bool) func(*machine) bool {
 func (m *machine) waitsFor() holdup {
 	r := m.Release
 	hasWeight := r.Phase == Shifting && !m.facts.Any(func(b *observe.Balancer) bool { return m.givenShare(b, r.To) < r.goal() })
-	if own := m.ownHoldup(); own.exists() || !m.isReady() || hasWeight || r.Phase == Promoting {
+	if own := m.ownHoldup(); own.exists() || !m.isReady() || hasWeight || r.Nomad.Told {
 		return own
 	}
 	return m.memberBehind()
@@ -87,6 +91,7 @@ func (m *machine) followOthers() bool {
 		return false
 	}
 	m.abort(reason, by)
+	m.Release.Withdrawn = m.Release.To == ""
 	m.noteGroupAbort(m.now, by == groupName(m.Release.Group))
 	return true
 }
@@ -107,21 +112,18 @@ func (s State) whyFollow(r route.Route, fleet Fleet) (reason, by string) {
 	return "", ""
 }
 
-// standsPromoted reports whether the last release moved the traffic, and nothing else has since.
+// standsPromoted reports whether the last promotion moved the traffic, and nothing else has since.
 func (s State) standsPromoted() bool {
 	r := s.Release
-	return r != nil && r.Phase == Promoted && s.Promotion.Release == r.Number && s.Stored != nil && (s.Stored.Cause == ByPromotion || s.Stored.Cause == ByRetag)
+	return r != nil && r.Phase == Promoted && s.Promotion.Release != 0 && s.Stored != nil && (s.Stored.Cause == ByPromotion || s.Stored.Cause == ByRetag)
 }
 
 func (m *machine) fleetNotices() []notice.Notice {
 	var notices []notice.Notice
 	switch closed := m.Closed(m.route, m.fleet.Freeze, m.now); {
 	case m.Release.Active() && m.waitsFor().exists():
-		h, level := m.waitsFor(), notice.Warning
-		if h.code == notice.FleetUnknown {
-			level = notice.Stalled
-		}
-		notices = append(notices, notice.New(level, h.code, "%s is held up: %s", m.Release.Name(), h.why).Ending(h.until))
+		h := m.waitsFor()
+		notices = append(notices, notice.New(cmp.Or(h.level, notice.Warning), h.code, "%s is held up: %s", m.Release.Name(), h.why).Ending(h.until))
 	case closed != nil && m.wouldStartUnasked():
 		notices = append(notices, notice.New(notice.Warning, notice.Closed, "%s waits for its release: %s", m.Name(m.idleSide()), closed).Ending(closed.Opens))
 	}

@@ -13,21 +13,25 @@ import (
 // The running releases of a group go together. Each has a goal, and takes it only once every other one is ready for
 // as much, so the one with the least goal can always move. Releases that ran at the same time fall together.
 
-// Beside weights, a release can be ready for nothing, or for its promotion.
+// Beside weights, a release can be ready for nothing, for Nomad to promote its canaries, or for its own promotion.
+// Nomad comes first, since it may refuse, and a promotion lets the old version be stopped.
 const (
 	nothing   = -1
-	promotion = 101
+	handover  = 101
+	promotion = 102
 )
 
-// goal is the weight that an active release takes next, or promotion.
+// goal is the weight that an active release takes next, or what follows the last.
 func (r *Release) goal() int {
 	switch {
 	case r.Phase == Pending && r.Skipping:
 		return r.Steps[len(r.Steps)-1].Weight
 	case r.Phase == Pending || r.Phase == Shifting:
 		return r.Steps[r.Step].Weight
-	case r.AtLastStep() || r.Phase == Draining:
+	case r.Phase == Draining:
 		return promotion
+	case r.AtLastStep():
+		return handover
 	}
 	return r.Steps[r.Step+1].Weight
 }
@@ -65,7 +69,7 @@ func (m *machine) isReady() bool {
 func (m *machine) memberBehind() holdup {
 	var behind []string
 	for _, p := range m.fleet.Members {
-		if p.Release.Active() && p.readyFor() < m.Release.goal() {
+		if p.Release.Active() && p.readyFor() < m.Release.goal() || p.Suspended && p.StartsUnasked {
 			behind = append(behind, p.Name+" "+p.standing())
 		}
 	}
@@ -75,7 +79,7 @@ func (m *machine) memberBehind() holdup {
 	return holdup{code: notice.GroupBehind, why: fmt.Sprintf("in %s, %.400s", groupName(m.route.Group()), strings.Join(behind, ", and "))}
 }
 
-// standing says where an active release is, to follow its route's name.
+// standing says where a member that is behind stands, to follow its route's name.
 func (s State) standing() string {
 	switch r := s.Release; {
 	case s.Suspended:
@@ -88,6 +92,8 @@ func (s State) standing() string {
 		return fmt.Sprintf("has yet to reach %d%%", r.Steps[r.Step].Weight)
 	case r.Phase == Approval && !r.Approved:
 		return fmt.Sprintf("waits for approval at %d%%", r.Steps[r.Step].Weight)
+	case r.Phase == Promoting:
+		return "waits for Nomad"
 	case r.Phase == Draining:
 		return "is still draining"
 	default:
@@ -117,8 +123,9 @@ func (m *machine) noteGroupAbort(at time.Time, followed bool) {
 		return
 	}
 	abort := GroupAbort{Group: r.Group, Release: r.Number, Reason: r.Reason, Began: r.StartedAt, Ended: at, At: at, Followed: followed}
-	if m.Promotion.Release == r.Number {
-		abort.Ended = m.Promotion.At
+	// A release of the version that already served moved nothing, so its abort undoes the promotion before it.
+	if p := m.Promotion; p.Release == r.Number || r.StepAt.IsZero() && r.To == p.Side && p.Release != 0 {
+		abort.Began, abort.Ended = p.began(), p.At
 	}
 	m.keepGroupAbort(abort)
 }
@@ -132,12 +139,14 @@ func (m *machine) keepGroupAbort(abort GroupAbort) {
 
 // fallsWith reports whether the last release was running at an abort, or ran with the aborted one and is promoted.
 func (s State) fallsWith(a GroupAbort) bool {
-	r := s.Release
-	if r == nil || r.Group != a.Group || a.Followed || r.StartedAt.After(a.At) {
+	switch r, p := s.Release, s.Promotion; {
+	case r == nil || r.Group != a.Group || a.Followed:
 		return false
+	case r.Active():
+		return !r.StartedAt.After(a.At)
+	default:
+		return s.standsPromoted() && !p.began().After(a.At) && (!p.At.Before(a.At) || a.overlaps(p.began(), p.At))
 	}
-	promoted := s.Promotion.At
-	return r.Active() || s.standsPromoted() && (!promoted.Before(a.At) || a.overlaps(r.StartedAt, promoted))
 }
 
 func (a GroupAbort) overlaps(from, to time.Time) bool {
@@ -149,6 +158,10 @@ func (s State) memberAborted(r route.Route, members []Peer) string {
 	for _, p := range members {
 		if i := slices.IndexFunc(p.GroupAborts, s.fallsWith); i >= 0 {
 			return fmt.Sprintf("release %d of %s, in %s, was aborted: %s", p.GroupAborts[i].Release, p.Name, groupName(r.Group()), p.GroupAborts[i].Reason)
+		}
+		// What comes too late for its group's abort is not released unasked.
+		if late := s.Release; late.Active() && late.By == byAuto && p.Release != nil && p.Release.Version == s.releasedVersion() && p.rejects(p.Release.Version) {
+			return fmt.Sprintf("%s of %s, in %s, was aborted: %.400s", p.Release.Name(), p.Name, groupName(r.Group()), p.Release.Reason)
 		}
 	}
 	return ""
@@ -185,7 +198,7 @@ func (m *machine) groupNotices() (notices []notice.Notice) {
 		case !aborted:
 		case slices.ContainsFunc(m.GroupAborts, p.fallsWith), p.Release != nil && p.Release.Phase == RollingBack && !abort.Followed:
 			say(notice.Stalled, p, "is not rolled back yet; see `canarysync status %s`", p.Name)
-		case p.keepsPromotion() && abort.overlaps(promoted.Since, promoted.At), m.Release.Version != "" && p.Sides.Of(p.Serving()).Version == m.Release.Version:
+		case p.keepsPromotion() && abort.overlaps(promoted.began(), promoted.At), m.Release.Version != "" && p.Sides.Of(p.Serving()).Version == m.Release.Version:
 			say(notice.Warning, p, "goes on serving %s; release this route again, or an earlier version there", p.State.Name(p.Serving()))
 		}
 	}

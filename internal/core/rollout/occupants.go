@@ -138,7 +138,7 @@ func (m *machine) settleCalledOff() {
 	case m.wanted().gives(idle):
 	case m.Role(idle) == Candidate:
 		m.Sides.Of(idle).Role = Aborted
-		m.retire(m.Sides.Of(idle).Version, Aborted)
+		m.retire(unlessShared(m.Sides.Of(idle).Version, m.Sides.Of(idle.Other()).Version), Aborted)
 	case byVersion:
 		m.retire(m.firstNew(), Aborted)
 	}

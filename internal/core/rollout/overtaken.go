@@ -42,7 +42,7 @@ func (m *machine) abortOvertaken(reason, by string) {
 		m.Abort.Restore = p.Replaced
 	}
 	m.retire(m.Abort.Version, Aborted)
-	m.keepGroupAbort(GroupAbort{Group: m.route.Group(), Release: p.Release, Reason: reason, Began: p.Since, Ended: p.At, At: m.now})
+	m.keepGroupAbort(GroupAbort{Group: m.route.Group(), Release: p.Release, Reason: reason, Began: p.began(), Ended: p.At, At: m.now})
 	m.tellAbort(event.Aborted, "is aborted too, since the abort was sent before its promotion: %s", reason)
 }
 

@@ -59,8 +59,8 @@ type Release struct {
 	// Group is the one that it runs with. Ready is true while only that group keeps it from its goal.
 	Group string
 	Ready bool
-	// Waved is true if it began after other routes, by rollout.after.
-	Waved bool
+	// Withdrawn is true for one that another route's abort has called off, until an operator has aborted it too.
+	Withdrawn bool
 	// Holdup says what outside the route it waits for, or is empty.
 	Holdup string
 	// Reason says why it ended, or why it paused by itself.

@@ -78,7 +78,8 @@ func (m *machine) finishRetag() {
 		}
 	}
 	if r := m.Release; r.Begun() {
-		r.Reason, r.Checks, m.Promotion = retagged, nil, Promotion{Release: r.Number, Side: lb.Blue, Since: m.now, At: m.now}
+		r.To, r.Reason, r.Checks = lb.Blue, retagged, nil
+		m.Promotion = m.promotion("", m.now)
 		m.enterPhase(Promoted)
 		m.tellRelease(event.Promoted, "canarysync", "is promoted: %s%s", retagged, caveat)
 		return

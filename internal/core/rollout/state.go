@@ -7,6 +7,7 @@
 package rollout
 
 import (
+	"cmp"
 	"time"
 
 	"canarysync/internal/core/catalog"
@@ -100,7 +101,13 @@ type Promotion struct {
 	Replaced string
 	// Since is when its side first had traffic in the release, and At when it was promoted.
 	Since, At time.Time
+	// StartedAt is its release's. Waved is true if that came after other routes, by rollout.after.
+	StartedAt time.Time
+	Waved     bool
 }
+
+// began is when its release was started, as far as that is on record.
+func (p Promotion) began() time.Time { return cmp.Or(p.StartedAt, p.Since) }
 
 // Balancer is what has been decided for one load balancer.
 type Balancer struct {

@@ -40,6 +40,7 @@ var (
 var transitions = []transition{
 	{from: pending, to: Promoted, when: (*machine).alreadyServes, then: (*machine).promoteAsItIs},
 	{from: pending, to: Shifting, when: unlessHeldUp((*machine).canBegin), then: (*machine).begin},
+	{from: pending, to: RolledBack, when: (*machine).passedOverByLeader, then: (*machine).giveWay},
 	{from: pending, to: RollingBack, when: (*machine).lateWithTraffic, then: (*machine).giveUp},
 	{from: pending, to: RolledBack, when: (*machine).late, then: (*machine).giveUp},
 
@@ -78,12 +79,15 @@ func (m *machine) moveRelease() bool {
 	return false
 }
 
-// startUnasked starts a release under rollout.auto, and reports whether it did.
+const byAuto = "rollout.auto"
+
+// startUnasked starts a release under rollout.auto, and reports whether it did. A closed route starts one only
+// in a group, which then has to wait for it.
 func (m *machine) startUnasked() bool {
-	if !m.wouldStartUnasked() || m.Closed(m.route, m.fleet.Freeze, m.now) != nil {
+	if !m.wouldStartUnasked() || m.route.Group() == "" && m.Closed(m.route, m.fleet.Freeze, m.now) != nil {
 		return false
 	}
-	m.open("rollout.auto", m.now)
+	m.open(byAuto, m.now)
 	return true
 }
 
@@ -144,7 +148,6 @@ func (m *machine) canBegin() bool { return m.whyNotBegin() == "" }
 func (m *machine) begin() {
 	r, from := m.Release, m.oldSide()
 	r.To, r.Version, r.OldVersion = from.Other(), m.Sides.Of(from.Other()).Version, m.Sides.Of(from).Version
-	r.Waved = len(m.route.Leaders()) > 0
 	m.store(nil)
 	m.serve(from, Candidate)
 	m.trackBaselines()
@@ -355,8 +358,13 @@ func (m *machine) promote() {
 	}
 	m.store(&Stored{Percent: r.To.Share(100), By: m.Stored.By, Cause: ByPromotion})
 	m.serve(r.To, Previous)
-	m.Promotion, r.Judged = Promotion{Release: r.Number, Side: r.To, Replaced: r.OldVersion, Since: r.ExposedAt, At: m.now}, nil
+	m.Promotion, r.Judged = m.promotion(r.OldVersion, r.ExposedAt), nil
 	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s%s", r.Reason, m.endedOtherwise(true))
+}
+
+func (m *machine) promotion(replaced string, since time.Time) Promotion {
+	r := m.Release
+	return Promotion{Release: r.Number, Side: r.To, Replaced: replaced, Since: since, At: m.now, StartedAt: r.StartedAt, Waved: len(m.route.Leaders()) > 0}
 }
 
 // late reports whether the release has waited for longer than its deadline. Checks that are due get their

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"canarysync/internal/core/catalog"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/notice"
 	"canarysync/internal/core/observe"
@@ -16,7 +17,7 @@ import (
 // Tenure is a time in which a route served a version without a fault. Later waves go by it.
 type Tenure struct {
 	Version string
-	// Since is when it had all the traffic outside a release, and Until when it had none, or zero.
+	// Since is when it had all the traffic outside a release, and Until when a release or a weight had replaced it, or zero.
 	Since, Until time.Time
 }
 
@@ -30,14 +31,14 @@ func (m *machine) trackTenure() {
 		switch side := m.sideOf(m.Tenures[n-1].Version); {
 		case side != "" && m.isFaulty(side):
 			m.Tenures = m.Tenures[:n-1]
-		case side == "" || !m.wanted().Keep && !m.wanted().gives(side):
+		case side == "" || m.isReplaced(side):
 			m.Tenures[n-1].Until = m.now
 		default:
 			return
 		}
 	}
 	idle := m.idleSide()
-	if side := idle.Other(); idle != "" && !m.Release.Begun() && m.Sides.Of(side).Version != "" && !m.isFaulty(side) && m.isFit(side) {
+	if side := idle.Other(); idle != "" && !m.Release.Begun() && m.Sides.Of(side).Version != "" && !m.isFaulty(side) && m.isFit(side) && len(m.mixedNotices()) == 0 {
 		m.Tenures = append(slices.Clone(m.Tenures[max(len(m.Tenures)-maxTenures+1, 0):]), Tenure{Version: m.Sides.Of(side).Version, Since: m.now})
 	}
 }
@@ -52,8 +53,16 @@ func (s State) sideOf(version string) lb.Side {
 	return ""
 }
 
+// isReplaced reports whether a side is due no traffic, or outside a release less than all.
+func (m *machine) isReplaced(side lb.Side) bool {
+	wanted := m.wanted()
+	return !wanted.Keep && (!wanted.gives(side) || !m.Release.Begun() && wanted.gives(side.Other()))
+}
+
 func (m *machine) isFaulty(side lb.Side) bool {
-	return m.WasAborted(m.Sides.Of(side).Version) || m.FailedOverTo(side.Other()) ||
+	version := m.Sides.Of(side).Version
+	rejected := slices.ContainsFunc(m.fleet.Leaders, func(p Peer) bool { return p.rejects(version) })
+	return rejected || m.WasAborted(version) || m.FailedOverTo(side.Other()) ||
 		m.facts.Any(func(b *observe.Balancer) bool { return b.Side(side).Down && m.carries(b, side) })
 }
 
@@ -87,12 +96,15 @@ func (m *machine) awaitedLeader() holdup {
 	} else if version == "" {
 		return holdup{}
 	}
-	soak := route.Or(m.rollout().After, route.After{}).Soak.Std()
 	var last holdup
+	soak := m.soak()
 	for _, p := range m.fleet.Leaders {
 		switch at := p.soakedAt(version, soak); {
-		case at.IsZero() && slices.ContainsFunc(p.Tenures, func(t Tenure) bool { return t.Version == version }):
-			return holdup{code: notice.WaveAhead, why: fmt.Sprintf("%s replaced %s before it had served it for %s; abort this release, and release the newer version", p.Name, version, words.Span(soak))}
+		case p.Suspended:
+			return holdup{code: notice.WaveAhead, why: fmt.Sprintf("%s comes first by rollout.after, and is suspended", p.Name)}
+		case at.IsZero() && p.hasReplaced(version):
+			return holdup{code: notice.WaveAhead, level: notice.Blocked,
+				why: fmt.Sprintf("%s replaced %s before it had served it for %s; end this release with %s", p.Name, version, words.Span(soak), m.command("rollout abort"))}
 		case at.IsZero():
 			return holdup{code: notice.WaveAhead, why: fmt.Sprintf("%s has yet to serve %s, and comes first by rollout.after; see `canarysync status %[1]s`", p.Name, version)}
 		case at.After(m.now) && at.After(last.until):
@@ -100,6 +112,26 @@ func (m *machine) awaitedLeader() holdup {
 		}
 	}
 	return last
+}
+
+func (m *machine) soak() time.Duration { return route.Or(m.rollout().After, route.After{}).Soak.Std() }
+
+// hasReplaced reports whether a route has served a version, and serves another since.
+func (s State) hasReplaced(version string) bool {
+	return s.Sides.Of(s.Serving()).Version != version && slices.ContainsFunc(s.Tenures, func(t Tenure) bool { return t.Version == version })
+}
+
+// passedOverByLeader reports whether a release that nobody asked for waits for a version that a leader has left
+// behind, while the one that the leader serves waits for its side.
+func (m *machine) passedOverByLeader() bool {
+	return m.Release.By == byAuto && m.canCallOff() && slices.ContainsFunc(m.fleet.Leaders, func(p Peer) bool {
+		newer := slices.ContainsFunc(m.waiting(), func(v catalog.Version) bool { return v.Eligible && v.Name == p.WaveNews().Serving })
+		return newer && p.soakedAt(m.releasedVersion(), m.soak()).IsZero() && !p.Release.Active()
+	})
+}
+
+func (m *machine) giveWay() {
+	m.callOff("the wave before it has gone on to a newer version", "rollout.after")
 }
 
 // rejects reports whether a leader has aborted a version, and has not been asked to try it again.
@@ -110,7 +142,7 @@ func (s State) rejects(version string) bool {
 // leaderAborted gives the reason why the release falls with a leader's, or "". A promotion is undone only if it
 // was made as a later wave, so adding rollout.after to a route moves no traffic.
 func (s State) leaderAborted(leaders []Peer) string {
-	if !s.Release.Active() && (!s.standsPromoted() || !s.Release.Waved) {
+	if !s.Release.Active() && (!s.standsPromoted() || !s.Promotion.Waved) {
 		return ""
 	}
 	for _, p := range leaders {

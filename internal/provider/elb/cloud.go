@@ -50,7 +50,7 @@ func New(cfg aws.Config) *Cloud {
 // Open starts one pass's dealings with one of a route's load balancers. It makes no call.
 func (c *Cloud) Open(r route.Route, b route.LoadBalancer, owner lb.Owner, memo lb.Memo) lb.Session {
 	sp := spec{route: r, entry: b.AWS(), owner: owner}
-	m := recall(memo, sp.fingerprint(), c.Clock.Now())
+	m := recall(memo, sp, c.Clock.Now())
 	return &session{api: c.client(b), clock: c.Clock, spec: sp, live: &m.state, refused: m.Refused, edit: m.Edit}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"canarysync/internal/core/lb"
@@ -25,6 +26,24 @@ type spec struct {
 func (sp spec) fingerprint() string {
 	return digest(16, jsonText(sp.entry), jsonText(sp.route.LoadBalancers), jsonText(sp.route.Tags),
 		jsonText(sp.route.FeedsBlue()), sp.route.Name, sp.owner.Route, sp.owner.Stack)
+}
+
+// settingKeys are the keys that say how a resource is set, and never which resources there are.
+var settingKeys = []string{
+	"hosts", "paths", "headers", "enable_stickiness", "stickiness_duration", "slow_start", "deregistration_delay", "attributes",
+	"enable_health_check", "target_group_tags", "green_tags", "blue_tags",
+}
+
+// identity is the part of the fingerprint that decides which resources are wanted. While it stays, the memo leads to them.
+func (sp spec) identity() string {
+	var entries []map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(jsonText(sp.route.LoadBalancers)), &entries) // it has just been encoded
+	for _, entry := range entries {
+		maps.DeleteFunc(entry, func(key string, _ json.RawMessage) bool {
+			return slices.Contains(settingKeys, key) || strings.HasPrefix(key, "health_check_")
+		})
+	}
+	return digest(16, sp.entry.Key(), jsonText(entries), jsonText(sp.route.FeedsBlue()), sp.route.Name, sp.owner.Route, sp.owner.Stack)
 }
 
 // jsonText encodes plain data, which cannot fail.

@@ -147,17 +147,22 @@ type memo struct {
 // edit follows the changes to the routes file. The search that comes of one may not list a group that was made
 // just before, so it is repeated once reads have caught up.
 type edit struct {
-	// Config is the fingerprint of the last session's spec.
+	// Config is the fingerprint of the last session's spec, and Identity its identity.
 	Config   string    `json:"config"`
+	Identity string    `json:"identity,omitempty"`
 	SearchAt time.Time `json:"search_at,omitzero"`
 }
 
 // recall opens a memo. One that was made for another configuration still lends its groups' ARNs to
 // the search, and one that cannot be read is no memo.
-func recall(stored lb.Memo, config string, now time.Time) *memo {
+func recall(stored lb.Memo, sp spec, now time.Time) *memo {
 	var m memo
+	config := sp.fingerprint()
 	if json.Unmarshal(stored, &m) != nil || slices.Contains(m.Groups, nil) {
-		return &memo{Edit: edit{Config: config}}
+		return &memo{Edit: edit{Config: config, Identity: sp.identity()}}
+	}
+	if m.Edit.Config != config || m.Edit.Identity == "" {
+		m.follow(config, sp.identity())
 	}
 	searchAgain := !m.Edit.SearchAt.IsZero() && !now.Before(m.Edit.SearchAt)
 	switch {
@@ -170,6 +175,15 @@ func recall(stored lb.Memo, config string, now time.Time) *memo {
 		m.distrust()
 	}
 	return &m
+}
+
+// follow keeps the memo through a change of settings alone. A full read then does, where a search would list
+// every group in the region.
+func (m *memo) follow(config, identity string) {
+	if m.Edit.Identity == identity && m.Config == m.Edit.Config {
+		m.Config, m.Edit.Config, m.Light = config, config, false
+	}
+	m.Edit.Identity = identity
 }
 
 // distrust makes the next read look for the resources again.
