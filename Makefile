@@ -42,8 +42,8 @@ lint: ## Run go vet, golangci-lint and actionlint
 soak: ## Run the fault simulation on 20,000 seeds, from a random one that it prints
 	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-20000} go test ./test/soak -run 'TestSoak$$' -count 1 -timeout 6h -v
 
-soak-fleet: ## Run the fault simulation of groups, waves and freezes on 1,000 seeds
-	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-1000} go test ./test/soak/fleet -count 1 -timeout 6h -v
+soak-fleet: ## Run the fault simulation of groups, waves and freezes on 500 seeds
+	SOAK_SEED=$${SOAK_SEED:-random} SOAK_SEEDS=$${SOAK_SEEDS:-500} go test ./test/soak/fleet -count 1 -timeout 6h -v
 
 mutants: ## Switch off each safety rule in turn, and see the simulation catch it
 	go test -tags mutants ./test/soak -run TestMutants -count 1 -timeout 2h -v

@@ -183,8 +183,9 @@ func TestStatusSaysWhatIsClosedByWhomAndUntilWhen(t *testing.T) {
 	assert.Equal(t, []any{rollout.RouteFreeze, operator, "migration", "11:00"}, []any{closed.Cause, closed.By, closed.Reason, closed.Opens.UTC().Format("15:04")})
 
 	assert.Contains(t, w.run(0, "freeze", "--all").out, "Releases under way")
-	assert.Contains(t, w.run(0, "status").out, "No release starts or rises: the whole stack was frozen by "+operator+" until it is unfrozen.")
-	assert.Contains(t, w.run(0, "unfreeze", "api").err, "the whole stack was frozen")
+	assert.Contains(t, w.run(0, "status").out, "No release starts or rises: the whole stack is frozen by "+operator+" until it is unfrozen.")
+	assert.Contains(t, w.run(0, "freeze", "--all", "--until", "1h").err, "replaces a longer freeze of the stack")
+	assert.Contains(t, w.run(0, "unfreeze", "api").err, "the whole stack is frozen")
 	assert.Equal(t, []string{"web"}, decode[stackFreezeJSON](t, w.run(0, "unfreeze", "--all", "--json")).FrozenRoutes)
 	assert.Contains(t, w.run(0, "unfreeze", "--all").out, "The stack was not frozen")
 	w.run(0, "unfreeze", "web")

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -238,4 +240,59 @@ routes:
 	w.Run(2 * time.Minute)
 	assert.Equal(t, 100, w.shareOf("v2", "us"))
 	assert.Equal(t, 100, w.shareOf("v2", "web"))
+}
+
+func TestNoMemberGetsTrafficUntilEveryOneIsScreened(t *testing.T) {
+	const probed = "group: g, checks: [{type: http}], " + quick
+	w := shop(t, "api", probed, "web", probed)
+	w.deploy("v2", "web")
+	for _, instance := range w.deploy("v2", "api") {
+		w.AWS.SetHandler(instance.Target(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/health" {
+				w.WriteHeader(http.StatusNotFound)
+			}
+		}))
+	}
+	w.run(4, "rollout", "start", "--group", "g", "--wait")
+	assert.Len(t, w.History("weight"), 1, "only the weight with which it went live")
+	w.Run(5 * time.Second)
+	assert.NotContains(t, w.run(0, "status").out, "is split")
+}
+
+func TestAGroupOfStickyRoutesReleasesTwice(t *testing.T) {
+	w := shop(t, "api", "group: g, "+quick, "web", "group: g, "+quick)
+	w.run(0, "apply", "-f", w.file(strings.ReplaceAll(w.run(0, "export").out, "type: alb", "type: alb\n        enable_stickiness: true")), "--wait")
+	for _, version := range []string{"v2", "v3"} {
+		w.deploy(version, "api", "web")
+		w.run(0, "rollout", "start", "--group", "g", "--wait")
+	}
+}
+
+func TestAMemberWithoutItsVersionSaysSo(t *testing.T) {
+	w := shop(t, "api", "group: g, "+quick, "web", "group: g, "+quick)
+	w.deploy("v2", "web")
+	w.run(0, "rollout", "start", "--group", "g", "--version", "v2")
+	w.Run(2 * time.Minute)
+	assert.Contains(t, w.run(0, "status", "api").out, "holds up group g, and cannot begin: no instance of a new version is registered")
+	assert.Zero(t, w.shareOf("v2", "web"))
+}
+
+func TestARouteIsNotPrunedBeforeItsSuccessorCanServe(t *testing.T) {
+	w := shop(t, "web", quick)
+	w.Run(time.Second)
+	successor := fmt.Sprintf("version: 1\nowner: shop\nroutes:\n- {name: next, consul: {service: wbe}, load_balancers: [{type: alb, listener_arn: %q, hosts: web.example.com, listener_rule_priority: 9}]}\n", w.Listener)
+	w.run(0, "apply", "-f", w.file(successor))
+	assert.Contains(t, w.run(1, "apply", "-f", w.file(successor), "--prune", "--yes").err, "has no healthy target for them yet")
+	w.deploy("v1", "wbe")
+	w.Run(3 * time.Minute)
+	w.run(0, "apply", "-f", w.file(successor), "--prune", "--yes")
+}
+
+func TestTheHistorySaysWhenALateCommandWasGiven(t *testing.T) {
+	w := shop(t, "web", quick)
+	given := w.Clock.Now().UTC().Format(time.RFC3339)
+	w.run(0, "freeze", "web")
+	w.Clock.Advance(time.Minute)
+	w.Run(time.Second)
+	assert.Contains(t, w.run(0, "history", "web", "-n", "2").out, "given at "+given)
 }

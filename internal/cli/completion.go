@@ -26,7 +26,7 @@ func addCompletion(root *cobra.Command) {
 
 // completeRoutes offers the routes of the command's -f, or else of the stack.
 func (a *app) completeRoutes(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 && !strings.Contains(cmd.Use, "ROUTE...") {
+	if len(args) > 0 && !strings.Contains(cmd.Use, "ROUTE...") || cmd.Flags().Changed("all") || cmd.Flags().Changed("group") {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -80,7 +81,18 @@ func (a *app) freezeRoutes(ctx context.Context, names []string, cmd rollout.Comm
 	if err := tryAll(ctx, s, names, cmd); err != nil {
 		return err
 	}
+	for _, name := range names {
+		if r, err := s.Control.Route(ctx, name); err == nil && cmd.Action == rollout.FreezeRoute {
+			a.warnOfShortening(name, r.Rollout(a.Clock.Now()).Freeze, cmd.Until)
+		}
+	}
 	return a.commandAll(ctx, s, names, order{Command: cmd, said: func(taken) string { return said }})
+}
+
+func (a *app) warnOfShortening(what string, before rollout.Freeze, until time.Time) {
+	if before.Holds(a.Clock.Now()) && before.Outlasts(rollout.Freeze{Until: until}) {
+		a.err.say(yellow, "warning: this replaces a longer freeze of %s, %s, by %s (%s)", what, before.Lasts(), before.By, cmp.Or(before.Reason, "no reason given"))
+	}
 }
 
 func (a *app) freezeStack(ctx context.Context, frozen bool, until time.Time) error {
@@ -90,6 +102,8 @@ func (a *app) freezeStack(ctx context.Context, frozen bool, until time.Time) err
 	}
 	doc, c := stackFreezeJSON{Frozen: frozen, Until: until, Changed: true}, a.control(s)
 	if frozen {
+		before, _ := c.Records.StackFreeze(ctx) // FreezeAll reports a record that cannot be read
+		a.warnOfShortening("the stack", before.Freeze, until)
 		err = c.FreezeAll(ctx, until, a.author(ctx, s))
 	} else {
 		doc.Changed, err = c.UnfreezeAll(ctx, a.author(ctx, s))
@@ -116,7 +130,7 @@ func (a *app) printStackFreeze(doc stackFreezeJSON) {
 		a.out.say(yellow, "The stack was not frozen.")
 	}
 	if doc.Frozen && len(doc.Running) > 0 {
-		a.out.say(yellow, "Releases under way keep the traffic that they have, and only a hotfix rises: %.600s. `canarysync rollout abort --all` sends it back.", strings.Join(doc.Running, ", "))
+		a.out.say(yellow, "Releases under way on %.600s keep the traffic that they have; `canarysync rollout abort --all` sends it back.", strings.Join(doc.Running, ", "))
 	}
 	if !doc.Frozen && len(doc.FrozenRoutes) > 0 {
 		a.out.say(yellow, "These routes have a freeze of their own, which stays: %.600s.", strings.Join(doc.FrozenRoutes, ", "))

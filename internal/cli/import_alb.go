@@ -64,7 +64,7 @@ func (a *app) importALB(ctx context.Context, source takeover.Source) error {
 		return err
 	}
 	if len(result.File.Routes) == 0 {
-		return usagef("no rule could be imported:\n%s", strings.Join(result.Notes, "\n"))
+		return usagef("no rule could be imported: %s", strings.Join(result.Notes, ". Also: "))
 	}
 	a.emit(importALBJSON{File: result.File, Notes: list(result.Notes), Skipped: list(result.Skipped), Unmatched: list(result.Unmatched)},
 		func() { a.printImport(result.File, result.Notes) })

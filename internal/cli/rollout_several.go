@@ -40,7 +40,7 @@ func (a *app) abortAll(ctx context.Context, o order) error {
 	if len(running) == 0 && !a.json {
 		a.out.say(plain, "No release is running, and nothing was changed. `canarysync rollout abort ROUTE` undoes one that has finished.")
 	}
-	if !a.json {
+	if stack, _ := s.Control.Records.StackFreeze(ctx); !a.json && !stack.Holds(a.Clock.Now()) {
 		a.err.say(plain, "New releases can still start; `canarysync freeze --all` stops that.")
 	}
 	return err

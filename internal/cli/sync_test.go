@@ -63,6 +63,7 @@ func TestPlanCountsStoredWeightsOnlyWithAStack(t *testing.T) {
 	w := newWorld(t)
 	file, _, _ := w.canary("green_weight: 10")
 	w.run(0, "apply", "-f", file, "--wait")
+	w.halted = true
 	w.run(0, "weight", "web", "40")
 	rev := w.Web().Intent.Rev
 	assert.Contains(t, w.run(0, "plan", "-f", file, "--stack", "canarysync").out, "wanted at 40%")

@@ -2,6 +2,7 @@ package route_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,4 +58,10 @@ func TestAWindowMayBeSpelledAsPeopleDo(t *testing.T) {
 	file, err := route.Parse("routes.yaml", fleetOf(`windows: [{days: [Monday, TUE], from: 9:00, to: "24:00"}]`))
 	require.NoError(t, err)
 	assert.Equal(t, []route.Window{{Days: []string{"mon", "tue"}, From: "09:00", To: "24:00"}}, file.Routes[0].Rollout.Windows)
+}
+
+func TestTwoRulesWithTheSameConditionsCannotBothFindAPriority(t *testing.T) {
+	text := strings.NewReplacer("priority: 1", "priority: auto", "priority: 2", "priority: auto").Replace(string(fleetOf("", "")))
+	_, err := route.Parse("routes.yaml", []byte(text))
+	require.ErrorContains(t, err, "routes.yaml:4: route b: load_balancers[0].listener_rule_priority: route a already uses these conditions")
 }

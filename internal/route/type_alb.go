@@ -208,6 +208,13 @@ func (s ALB) claims(at place, r Route) []claim {
 		claims = defaultActionClaims(at, r, b)
 	case "":
 		claims = append(groupClaims(at, r, b), priority(at, Or(b.ListenerRulePriority, 1))...)
+		if Or(b.ListenerRulePriority, 1) == AutoPriority {
+			conditions := fmt.Sprint(slices.Sorted(slices.Values(b.Hosts)), slices.Sorted(slices.Values(b.Paths)), b.Headers)
+			claims = append(claims, claim{
+				at: at.key("listener_rule_priority"), id: b.ListenerARN + " " + conditions, what: "these conditions on this listener, so no priority would get this rule a request",
+				remedy: "change its hosts, paths or headers, or to rename a route, give it a number after the other's",
+			})
+		}
 	default:
 		claims = append(groupClaims(at, r, b), claim{
 			at: at.key("listener_rule_arn"), id: b.ListenerRuleARN, what: "this rule", remedy: "name another rule, or merge the routes",

@@ -129,7 +129,7 @@ func TestTheStacksFreezeCoversALaterRouteAndRefusesAStart(t *testing.T) {
 	w.Start("v1", 2)
 	w.apply(byVersion + "rollout: {auto: true, " + threeSteps + "}")
 	w.warm().Start("v2", 2)
-	require.ErrorContains(t, w.Do(rollout.Start), "the whole stack was frozen by operator until it is unfrozen")
+	require.ErrorContains(t, w.Do(rollout.Start), "the whole stack is frozen by operator until it is unfrozen")
 	w.command("start", 0, `"action": "start"`)
 	w.Run(5 * time.Minute)
 	require.Contains(t, w.told(event.Ignored), "--override-freeze")

@@ -92,7 +92,7 @@ func (ch Change) Preview(stored Route, now time.Time) (Applied, error) {
 	if stored.Intent.Rev == 0 {
 		intent := record.Intent{Born: now, Route: def}
 		a := Applied{Route: Route{Intent: intent, State: record.State{}.For(intent)}, Created: true, Differences: route.Differences(route.Route{}, def)}
-		a.note(ch.Author)
+		a.note(ch.Author, now)
 		return a, nil
 	}
 	a := Applied{Route: stored, Revived: stored.Intent.Leave != plan.Stay}
@@ -127,7 +127,7 @@ func (a *Applied) redefine(def route.Route, author Author, now time.Time) (err e
 		return Refusal{def.Name, fmt.Errorf("its stored weight is %d, which a load balancer without weights cannot take; set it to 0 or 100 first", state.Stored.Percent)}
 	}
 	a.Intent.Route, a.Intent.Leave, a.Intent.LeaveBy, a.Intent.LeaveReason = def, plan.Stay, "", ""
-	a.note(author)
+	a.note(author, now)
 	if reweighted {
 		a.Cleared = state.Stored != nil
 		by := fmt.Sprintf("%s, applying green_weight %d", author.By, route.Or(def.GreenWeight, 0))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"canarysync/internal/app/record"
@@ -23,11 +24,11 @@ const (
 )
 
 // note hands the apply to the next pass, for the history.
-func (a *Applied) note(author Author) {
+func (a *Applied) note(author Author, now time.Time) {
 	a.dropConsumed()
 	a.Intent.Seq++
 	a.Intent.Applies = thinned(append(a.Intent.Applies, record.Apply{
-		Seq: a.Intent.Seq, By: author.By, Reason: author.Reason, Summary: a.summary(), Differences: linesOf(a.Differences),
+		Seq: a.Intent.Seq, At: now, By: author.By, Reason: author.Reason, Summary: a.summary(), Differences: linesOf(a.Differences),
 	}))
 }
 

@@ -4,16 +4,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"canarysync/internal/route"
 )
 
-// refuseSuccessors keeps a route from being pruned in the apply that adds a rule for its requests, as in a
+// refuseSuccessors keeps a route from being pruned until a later one with a rule for its requests can take them, as in a
 // rename. The old rule would go at once, and the new one has no healthy target yet.
 func (r *Review) refuseSuccessors() {
-	going := map[string][]rule{}
+	going, born := map[string][]rule{}, map[string]time.Time{}
 	for _, l := range r.Lacking {
-		if l.Pruned {
+		if born[l.Intent.Route.Name] = l.Intent.Born; l.Pruned {
 			for _, old := range rulesOf(l.Intent.Route) {
 				going[old.ListenerARN] = append(going[old.ListenerARN], old)
 			}
@@ -22,13 +23,17 @@ func (r *Review) refuseSuccessors() {
 	for _, one := range r.Routes {
 		had := rulesOf(one.Before)
 		for _, added := range rulesOf(one.Definition) {
-			if slices.ContainsFunc(had, func(old rule) bool { return old.ListenerARN == added.ListenerARN }) {
+			i := slices.IndexFunc(going[added.ListenerARN], added.overlaps)
+			if i < 0 {
 				continue
 			}
-			if i := slices.IndexFunc(going[added.ListenerARN], added.overlaps); i >= 0 {
+			switch old := going[added.ListenerARN][i].route; {
+			case !slices.ContainsFunc(had, func(old rule) bool { return old.ListenerARN == added.ListenerARN }):
 				r.refuse(r.set.Problem(added.route, "load_balancers", fmt.Sprintf(
-					"it would take the requests of route %s, which is to be pruned, and they would fail until it has healthy targets; first apply both, this one at a later priority, and prune once its targets are healthy",
-					going[added.ListenerARN][i].route)))
+					"it would take the requests of route %s, which is to be pruned, and they would fail until it has healthy targets; first apply both, this one at a later priority, and prune once its targets are healthy", old)))
+			case one.Intent.Born.After(born[old]) && !one.State.Report.CanServe():
+				r.refuse(r.set.Problem(added.route, "load_balancers", fmt.Sprintf(
+					"it would take the requests of route %s, which is to be pruned, and has no healthy target for them yet; see `canarysync status %s`, or if they are meant to stop, run `canarysync delete %[1]s`", old, added.route)))
 			}
 		}
 	}

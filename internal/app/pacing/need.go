@@ -92,9 +92,6 @@ func (n Need) Calls(intent record.Intent, state record.State) int {
 	return calls * len(intent.Route.LoadBalancers)
 }
 
-// Leeway is how many calls a pass may be expected to make beyond its booking: those of one write.
-func Leeway(intent record.Intent) int { return writeCalls * len(intent.Route.LoadBalancers) }
-
 // SweepsAll reports whether a number of routes, with a load balancer each, can all be swept in some time.
 func SweepsAll(routes int, rate float64, within time.Duration) bool {
 	return float64(routes*fullCalls) <= budget.Sweep.Share()*rate*within.Seconds()

@@ -49,7 +49,7 @@ func (w *Worker) wakePeers(ctx context.Context, before rollout.State, result Res
 	after := result.State.Rollout
 	names := after.Laggards(result.Fleet)
 	for _, member := range result.Fleet.Members {
-		if member.Release.Active() && before.GroupNews() != after.GroupNews() {
+		if news := after.GroupNews(); news != before.GroupNews() && (member.Release.Active() || news.RolledBack && member.AwaitsGroup()) {
 			names = append(names, member.Name)
 		}
 	}

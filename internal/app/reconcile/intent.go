@@ -23,7 +23,7 @@ func (p *pass) takeIntent(now time.Time) (aborted bool) {
 func (p *pass) takeApplies(upTo int64) {
 	for _, a := range p.job.Intent.Applies {
 		if a.Seq > p.state.Consumed && a.Seq <= upTo {
-			p.tell(event.Event{Kind: event.Applied, By: a.By, Reason: a.Reason, Summary: a.Summary, Figures: a.Differences})
+			p.tell(event.Event{Kind: event.Applied, By: a.By, Reason: a.Reason, Summary: a.Summary, Figures: append(p.givenAt(a.At), a.Differences...)})
 			p.state.Consumed = a.Seq
 		}
 	}
@@ -35,7 +35,21 @@ func (p *pass) takeCommand(cmd rollout.Command, now time.Time) bool {
 	if err != nil {
 		events = []event.Event{{Kind: event.Ignored, By: cmd.By, Reason: cmd.Reason, Summary: fmt.Sprintf("%s was not carried out: %v", cmd.Action, err)}}
 	}
+	if len(events) > 0 {
+		events[0].Figures = append(p.givenAt(cmd.At), events[0].Figures...)
+	}
 	p.state.Rollout, p.state.Consumed = next, cmd.Seq
 	p.tell(events...)
 	return err == nil
+}
+
+// noticeableWait is from when the history says that something was given before it was taken in.
+const noticeableWait = 5 * time.Second
+
+// givenAt is a line for the history, if it is worth one. An event's own time is that of its pass.
+func (p *pass) givenAt(at time.Time) []string {
+	if at.IsZero() || p.Clock.Now().Sub(at) < noticeableWait {
+		return nil
+	}
+	return []string{"given at " + at.UTC().Format(time.RFC3339)}
 }

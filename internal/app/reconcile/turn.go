@@ -40,6 +40,8 @@ type turn struct {
 	intent record.Intent
 	state  record.State
 	wake   message.Work
+	// credit is the calls that were booked for it before.
+	credit int
 }
 
 // take returns the wake as it is to run now, or else says why it does not. A budget that cannot be read or
@@ -77,9 +79,12 @@ func (t *turn) weigh(ctx context.Context) {
 		}
 	}
 	t.wake.Sweep = t.wake.Sweep || need.Full && t.state.IntentRev != t.intent.Rev
-	// A turn that was booked before the route was applied, or its calls began to fail, is too small for the pass.
-	if t.wake.Booked < t.calls()-pacing.Leeway(t.intent) || need.Priority == budget.Urgent && t.wake.Priority != budget.Urgent {
+	switch {
+	case need.Priority == budget.Urgent && t.wake.Priority != budget.Urgent:
 		t.wake.Booked = 0
+	case t.wake.Booked < t.calls():
+		// Its turn, if it has one, was booked before the route got a command or an apply, and is too small now.
+		t.credit, t.wake.Booked = t.wake.Booked, 0
 	}
 	if t.wake.Booked == 0 {
 		t.wake.Priority = min(max(t.wake.Priority, need.Priority, budget.Converge), budget.Urgent)
@@ -112,7 +117,7 @@ func (t *turn) glance(ctx context.Context) {
 
 func (t *turn) book(ctx context.Context, latest time.Time) (time.Time, bool, error) {
 	calls := t.calls()
-	begins, booked, err := t.Budget.Book(ctx, budget.Booking{Priority: t.wake.Priority, Calls: calls, Latest: latest})
+	begins, booked, err := t.Budget.Book(ctx, budget.Booking{Priority: t.wake.Priority, Calls: calls - t.credit, Latest: latest})
 	if booked {
 		t.wake.Booked = calls
 	}

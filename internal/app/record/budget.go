@@ -27,8 +27,8 @@ const (
 
 type storedBudget struct {
 	storedHeader
-	From  time.Time `json:"from"`
-	Calls []float64 `json:"calls,omitempty"`
+	From  time.Time                     `json:"from"`
+	Calls map[budget.Priority][]float64 `json:"calls,omitempty"`
 }
 
 // Budget reads a calendar, which is empty until it is first saved.

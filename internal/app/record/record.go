@@ -53,6 +53,7 @@ type Intent struct {
 // Apply is a change of definition on its way to the history, which only passes write.
 type Apply struct {
 	Seq                 int64
+	At                  time.Time
 	By, Reason, Summary string
 	// Differences has a line for each key.
 	Differences []string

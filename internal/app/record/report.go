@@ -93,6 +93,15 @@ func (r Report) Failed() bool {
 	return r.Has(func(l notice.Level) bool { return l == notice.Failed || l == notice.Refused })
 }
 
+// CanServe reports whether every load balancer has a weight, and a fit side for each share of it.
+func (r Report) CanServe() bool {
+	return len(r.Balancers) > 0 && !slices.ContainsFunc(r.Balancers, func(b BalancerReport) bool {
+		return b.GreenWeight == nil || slices.ContainsFunc(lb.Sides[:], func(side lb.Side) bool {
+			return gives(b.GreenWeight, side) && (b.Of(side) == nil || !b.Of(side).Fit)
+		})
+	})
+}
+
 // Serves reports whether a side had traffic and eligible instances on some load balancer.
 func (r Report) Serves(side lb.Side) bool {
 	return slices.ContainsFunc(r.Balancers, func(b BalancerReport) bool {

@@ -56,11 +56,12 @@ type storedCommand struct {
 }
 
 type storedApply struct {
-	Seq         int64    `json:"seq"`
-	By          string   `json:"by,omitempty"`
-	Reason      string   `json:"reason,omitempty"`
-	Summary     string   `json:"summary"`
-	Differences []string `json:"differences,omitempty"`
+	Seq         int64     `json:"seq"`
+	At          time.Time `json:"at,omitzero"`
+	By          string    `json:"by,omitempty"`
+	Reason      string    `json:"reason,omitempty"`
+	Summary     string    `json:"summary"`
+	Differences []string  `json:"differences,omitempty"`
 }
 
 func storeIntent(i Intent) storedIntent {

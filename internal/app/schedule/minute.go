@@ -31,8 +31,8 @@ func queuesOf(routes []control.Route, now time.Time) queues {
 		if def := r.Intent.Route; r.State.Rollout.MustFollow(def, peers.fleetOf(def)) {
 			priority = budget.Urgent
 		}
-		// A follow-up that is lost is overdue at the next sweep.
-		comingAnyway := priority < budget.Release && (r.State.TurnAt.After(now) || r.State.FollowUpAt.After(now) && priority < budget.Watch)
+		// A wake that is lost is overdue at the next sweep.
+		comingAnyway := priority < budget.Urgent && r.State.TurnAt.After(now) || priority < budget.Watch && r.State.FollowUpAt.After(now)
 		if priority != budget.Sweep && !comingAnyway {
 			q.routes[priority] = append(q.routes[priority], r)
 		}

@@ -36,6 +36,9 @@ func StillClosed(def route.Route, state rollout.State, stack rollout.Freeze, now
 	if r := state.Release; closed == nil || r.Active() && (r.Hotfix || r.Phase == rollout.Draining) {
 		return ""
 	}
+	if r := state.Release; r.Active() && r.Skipping {
+		return fmt.Sprintf("no release of %s rises for now, and %s goes to 100%% as soon as it opens: %s", def.Name, r.Name(), closed)
+	}
 	return fmt.Sprintf("no release of %s starts or rises for now: %s", def.Name, closed)
 }
 

@@ -18,6 +18,8 @@ const (
 	slowestPoll = 2 * time.Second
 	// refreshEvery is the least time between two passes that one wait asks for.
 	refreshEvery = 5 * time.Second
+	// lateAfter is how long past its time a follow-up is taken to be waiting for the budget.
+	lateAfter = 10 * time.Second
 	// MaxMisses is how many reads in a row may fail before a wait does.
 	MaxMisses = 5
 )
@@ -90,6 +92,9 @@ func (w Waiter) poll(ctx context.Context, check Check) Result {
 			a := check(ctx, r)
 			if last.Outcome, last.Detail, last.Report = a.Outcome, a.Detail, new(ReportOf(r.Intent.Route, r.State)); a.Outcome != "" {
 				return last
+			}
+			if due := r.State.FollowUpAt; due.After(r.State.PassedAt) && w.Clock.Now().Sub(due) > lateAfter {
+				a.Waiting = append(a.Waiting, Step{Text: "its next pass is late; routes take turns within the stack's DescribeRate"})
 			}
 			w.Progress(a.Waiting...)
 			if now := w.Clock.Now(); !a.RefreshAt.IsZero() && !now.Before(a.RefreshAt) && now.Sub(refreshed) >= refreshEvery {

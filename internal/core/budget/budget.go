@@ -14,7 +14,7 @@ import (
 // Priority is how much it matters that a pass runs soon.
 type Priority int
 
-// The priorities, lowest first. Messages hold their numbers.
+// The priorities, lowest first. Messages and records hold their numbers.
 const (
 	Sweep    Priority = iota + 1 // checking the settings and tags of a route that is in order
 	Converge                     // a new definition, a deletion, or what an earlier pass left undone
@@ -39,10 +39,10 @@ const (
 	crumb = 0.01
 )
 
-// Calendar has the calls booked for each second since From. The zero value has none.
+// Calendar has the calls that each priority has booked for each second since From. The zero value has none.
 type Calendar struct {
 	From  time.Time
-	Calls []float64
+	Calls map[Priority][]float64
 }
 
 // Booking asks for room.
@@ -55,11 +55,9 @@ type Booking struct {
 
 // Book returns the calendar with a booking in it, and when that begins. It reports false if there is no room in time.
 func (c Calendar) Book(b Booking, rate float64, now time.Time) (Calendar, time.Time, bool) {
-	next := c.at(now)
-	ceiling := rate * ceilings[b.Priority]
-	first := slices.IndexFunc(next.Calls, func(booked float64) bool { return ceiling-booked > crumb })
-	if first < 0 {
-		first = len(next.Calls)
+	next, first := c.at(now), 0
+	for first < maxSeconds && next.room(b.Priority, rate, first) <= crumb {
+		first++
 	}
 	begins := next.From.Add(time.Duration(first) * time.Second)
 	if begins.Before(now) {
@@ -68,65 +66,82 @@ func (c Calendar) Book(b Booking, rate float64, now time.Time) (Calendar, time.T
 	if begins.After(b.Latest) {
 		return c, begins, false
 	}
-	next.fill(float64(b.Calls), ceiling)
+	next.fill(b.Priority, rate, float64(b.Calls))
 	return next, begins, true
 }
 
 // Settle books the calls that a pass made beyond its booking, or frees those that it did not make.
 func (c Calendar) Settle(priority Priority, extra int, rate float64, now time.Time) Calendar {
 	next := c.at(now)
-	next.fill(float64(extra), rate*ceilings[priority])
-	// The priority's own share comes back first, since no lower one could have taken that.
-	left := next.free(float64(-extra), rate*ceilings[priority-1], rate*ceilings[priority])
-	next.free(left, 0, rate*ceilings[priority])
+	next.fill(priority, rate, float64(extra))
+	own := next.Calls[priority]
+	for i, left := len(own)-1, float64(-extra); i >= 0 && left > crumb; i-- {
+		freed := min(own[i], left)
+		own[i], left = round(own[i]-freed), left-freed
+	}
 	return next
 }
 
 // BookedAhead reports whether a second after the next is booked, which means that passes are queueing.
 func (c Calendar) BookedAhead(now time.Time) bool {
-	calls := c.at(now).Calls
-	return slices.ContainsFunc(calls[min(int(credit/time.Second)+2, len(calls)):], func(booked float64) bool { return booked > crumb })
+	return c.at(now).bookedSeconds(int(credit/time.Second)+2) > 0
 }
 
 // Crowded reports whether the calendar is recent, and has most of a minute booked, so that some passes go without.
 func (c Calendar) Crowded(now time.Time) bool {
 	const mostOfAMinute = 45
-	booked := slices.DeleteFunc(slices.Clone(c.Calls), func(calls float64) bool { return calls <= crumb })
-	return now.Sub(c.From) < 2*time.Minute && len(booked) >= mostOfAMinute
+	return now.Sub(c.From) < 2*time.Minute && c.bookedSeconds(0) >= mostOfAMinute
 }
 
-// at returns a copy that begins where the credit does.
+// bookedSeconds counts those with any calls, from one on.
+func (c Calendar) bookedSeconds(from int) (count int) {
+	for second := from; second < maxSeconds; second++ {
+		if c.booked(second) > crumb {
+			count++
+		}
+	}
+	return count
+}
+
+func (c Calendar) booked(second int) (calls float64) {
+	for _, own := range c.Calls {
+		if second < len(own) {
+			calls += own[second]
+		}
+	}
+	return round(calls)
+}
+
+func (c Calendar) room(priority Priority, rate float64, second int) float64 {
+	return max(rate*priority.Share()-c.booked(second), 0)
+}
+
+// at returns a copy that begins where the credit does. One that was written by a clock far ahead counts as empty.
 func (c Calendar) at(now time.Time) Calendar {
-	from := now.Truncate(time.Second).Add(-credit)
-	past := from.Sub(c.From) / time.Second
-	switch {
-	case past >= time.Duration(len(c.Calls)) || past < -credit/time.Second:
-		return Calendar{From: from} // it is over, or was written by a clock that is wrong
-	case past < 0:
-		return Calendar{From: c.From, Calls: slices.Clone(c.Calls)}
+	next := Calendar{From: now.Truncate(time.Second).Add(-credit), Calls: map[Priority][]float64{}}
+	if c.From.Sub(next.From) > credit {
+		return next
 	}
-	return Calendar{From: from, Calls: slices.Clone(c.Calls[past:])}
-}
-
-func (c *Calendar) fill(calls, ceiling float64) {
-	for i := 0; calls > crumb && i < maxSeconds; i++ {
-		if i == len(c.Calls) {
-			c.Calls = append(c.Calls, 0)
-		}
-		taken := min(max(ceiling-c.Calls[i], 0), calls)
-		c.Calls[i], calls = round(c.Calls[i]+taken), calls-taken
+	if c.From.After(next.From) {
+		next.From = c.From
 	}
-}
-
-// free undoes fill, from the last second back and down to a floor. It returns the calls that it did not find.
-func (c *Calendar) free(calls, floor, ceiling float64) float64 {
-	for i := len(c.Calls) - 1; i >= 0 && calls > crumb; i-- {
-		if c.Calls[i] <= ceiling+crumb {
-			freed := min(max(c.Calls[i]-floor, 0), calls)
-			c.Calls[i], calls = round(c.Calls[i]-freed), calls-freed
+	past := int(min(next.From.Sub(c.From)/time.Second, maxSeconds))
+	for priority, own := range c.Calls {
+		if past < len(own) {
+			next.Calls[priority] = slices.Clone(own[past:])
 		}
 	}
-	return calls
+	return next
+}
+
+func (c Calendar) fill(priority Priority, rate, calls float64) {
+	for second := 0; calls > crumb && second < maxSeconds; second++ {
+		if second == len(c.Calls[priority]) {
+			c.Calls[priority] = append(c.Calls[priority], 0)
+		}
+		taken := min(c.room(priority, rate, second), calls)
+		c.Calls[priority][second], calls = round(c.Calls[priority][second]+taken), calls-taken
+	}
 }
 
 // round keeps the stored numbers short.

@@ -65,7 +65,7 @@ func TestCallsThatWereNotMadeComeBack(t *testing.T) {
 		var booked bool
 		c, _, booked = c.Book(Booking{Watch, 12, now.Add(time.Second)}, rate, now)
 		require.True(t, booked, "at %s", now)
-		c, now = c.Settle(Watch, -9, rate, now), now.Add(5*time.Second)
+		c, now = c.Settle(Watch, -9, rate, now), now.Add(15*time.Second)
 	}
 }
 

@@ -30,7 +30,8 @@ func (f Freeze) Lasts() string {
 	return "until " + f.Until.UTC().Format(time.RFC3339)
 }
 
-func (f Freeze) outlasts(other Freeze) bool {
+// Outlasts reports whether the freeze ends after another.
+func (f Freeze) Outlasts(other Freeze) bool {
 	return !other.Until.IsZero() && (f.Until.IsZero() || f.Until.After(other.Until))
 }
 
@@ -72,7 +73,7 @@ func (s State) Closed(r route.Route, stack Freeze, now time.Time) *Closure {
 
 func (s State) frozen(stack Freeze, now time.Time) *Closure {
 	switch {
-	case stack.Holds(now) && (!s.Freeze.Holds(now) || !s.Freeze.outlasts(stack)):
+	case stack.Holds(now) && (!s.Freeze.Holds(now) || !s.Freeze.Outlasts(stack)):
 		return &Closure{Cause: StackFreeze, Freeze: stack}
 	case s.Freeze.Holds(now):
 		return &Closure{Cause: RouteFreeze, Freeze: s.Freeze}
@@ -109,9 +110,9 @@ func (c *Closure) String() string {
 		}
 		return "it is outside its rollout.windows, and the next opens on " + opens
 	}
-	text := fmt.Sprintf("it was frozen by %s %s", c.Freeze.By, c.Freeze.Lasts())
+	text := fmt.Sprintf("it is frozen by %s %s", c.Freeze.By, c.Freeze.Lasts())
 	if c.Cause == StackFreeze {
-		text = fmt.Sprintf("the whole stack was frozen by %s %s", c.Freeze.By, c.Freeze.Lasts())
+		text = fmt.Sprintf("the whole stack is frozen by %s %s", c.Freeze.By, c.Freeze.Lasts())
 	}
 	if c.Freeze.Reason != "" {
 		text += " (" + c.Freeze.Reason + ")"

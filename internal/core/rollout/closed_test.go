@@ -58,7 +58,7 @@ func TestARouteOpensOnceEveryFreezeIsOverAndAWindowIsOpen(t *testing.T) {
 	now, r := utc(t, "2026-01-05 10:00"), windowed("wed 09:00 16:00 UTC", "mon,tue 09:00 16:00 UTC")
 	own := rollout.State{Freeze: rollout.Freeze{By: "ops", Reason: "migration", Since: now, Until: utc(t, "2026-01-05 18:00")}}
 	stack := rollout.Freeze{By: "lead", Since: now, Until: utc(t, "2026-01-05 12:00")}
-	assert.EqualValues(t, "it was frozen by ops until 2026-01-05T18:00:00Z (migration), and its next window after that opens on Tue 2026-01-06 09:00 UTC", own.Closed(r, stack, now).String())
+	assert.EqualValues(t, "it is frozen by ops until 2026-01-05T18:00:00Z (migration), and its next window after that opens on Tue 2026-01-06 09:00 UTC", own.Closed(r, stack, now).String())
 	assert.Equal(t, stack.Until, rollout.State{}.Closed(r, stack, now).Opens)
 	assert.Nil(t, rollout.State{}.Closed(r, stack, stack.Until))
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"canarysync/internal/core/notice"
+	"canarysync/internal/core/observe"
 	"canarysync/internal/route"
 )
 
@@ -24,9 +25,9 @@ const (
 // goal is the weight that an active release takes next, or what follows the last.
 func (r *Release) goal() int {
 	switch {
-	case r.Phase == Pending && r.Skipping:
-		return r.Steps[len(r.Steps)-1].Weight
-	case r.Phase == Pending || r.Phase == Shifting:
+	case r.Phase == Pending:
+		return nothing // to begin moves no traffic
+	case r.Phase == Shifting:
 		return r.Steps[r.Step].Weight
 	case r.Phase == Draining:
 		return promotion
@@ -52,11 +53,11 @@ func (s State) readyFor() int {
 // checks, their last word stands.
 func (m *machine) isReady() bool {
 	switch r := m.Release; {
-	case r.Group == "" || m.ownHoldup().exists():
+	case r.Group == "" || r.Phase == Pending || m.ownHoldup().exists():
 		return false
-	case r.Phase == Pending:
-		return m.canBegin()
-	case r.Phase == Shifting || r.Phase == Promoting:
+	case r.Phase == Shifting:
+		return m.facts.All(m.canTakeStep) && !m.screening().Barred
+	case r.Phase == Promoting:
 		return true
 	case !r.Skipping && m.evidence.For != r.Hold():
 		return r.Ready && m.hasStep()
@@ -66,10 +67,20 @@ func (m *machine) isReady() bool {
 	return m.passedStep()
 }
 
+// canTakeStep reports whether the new side is fit for the step's weight. Where the load balancer checks its health only
+// once it may send it requests, Consul's word has to do.
+func (m *machine) canTakeStep(b *observe.Balancer) bool {
+	side := b.Side(m.Release.To)
+	if g := side.Group; g != nil && (!b.Weighted() || !g.Attached && m.now.Before(g.CookiesUntil)) {
+		return g.Count.Eligible >= m.facts.Limits.MinHealthy
+	}
+	return side.Obstacle == nil && m.shortfall(b) == ""
+}
+
 func (m *machine) memberBehind() holdup {
 	var behind []string
 	for _, p := range m.fleet.Members {
-		if p.Release.Active() && p.readyFor() < m.Release.goal() || p.Suspended && p.StartsUnasked {
+		if p.Release.Active() && p.readyFor() < m.Release.goal() || p.Suspended && p.StartsUnasked && m.Release.Begun() {
 			behind = append(behind, p.Name+" "+p.standing())
 		}
 	}
@@ -89,7 +100,7 @@ func (s State) standing() string {
 	case r.Phase == Pending:
 		return "has not begun"
 	case r.Phase == Shifting:
-		return fmt.Sprintf("has yet to reach %d%%", r.Steps[r.Step].Weight)
+		return fmt.Sprintf("is not ready for %d%%", r.Steps[r.Step].Weight)
 	case r.Phase == Approval && !r.Approved:
 		return fmt.Sprintf("waits for approval at %d%%", r.Steps[r.Step].Weight)
 	case r.Phase == Promoting:
@@ -176,6 +187,12 @@ func (s State) lastGroupAbort() (GroupAbort, bool) {
 	return s.GroupAborts[n-1], true
 }
 
+// AwaitsGroup reports whether the route's last release was aborted, and the other members had to follow that.
+func (s State) AwaitsGroup() bool {
+	abort, aborted := s.lastGroupAbort()
+	return aborted && !abort.Followed
+}
+
 // Laggards names the members that have yet to follow an abort of this route.
 func (s State) Laggards(fleet Fleet) (names []string) {
 	for _, p := range fleet.Members {
@@ -188,10 +205,16 @@ func (s State) Laggards(fleet Fleet) (names []string) {
 
 // groupNotices say which members still serve what was released with this route's aborted release (rule 13).
 func (m *machine) groupNotices() (notices []notice.Notice) {
+	if r := m.Release; r.Active() && r.Group != "" && r.Phase == Pending && !m.canBegin() {
+		return []notice.Notice{notice.New(notice.Warning, notice.GroupBehind, "%s holds up %s, and cannot begin: %s", r.Name(), groupName(r.Group), m.whyNotBegin())}
+	}
 	abort, aborted := m.lastGroupAbort()
 	say := func(level notice.Level, p Peer, format string, args ...any) {
 		notices = append(notices, notice.New(level, notice.GroupSplit, "%s is split: %s is aborted here, and %s %s",
 			groupName(abort.Group), m.Release.Name(), p.Name, fmt.Sprintf(format, args...)))
+	}
+	if aborted && m.fleet.WhyUnknown != "" && m.route.Group() == abort.Group {
+		notices = append(notices, notice.New(notice.Stalled, notice.FleetUnknown, "it is not known whether %s has followed the abort: %s", groupName(abort.Group), m.fleet.WhyUnknown))
 	}
 	for _, p := range m.fleet.Members {
 		switch promoted := p.Promotion; {
@@ -221,6 +244,8 @@ func (m *machine) endedOtherwise(promoted bool) string {
 		}
 	}
 	switch list := strings.Join(names, ", "); {
+	case m.fleet.WhyUnknown != "" && m.route.Group() != "":
+		return fmt.Sprintf("; in %s, how the others stand could not be read, so see `canarysync status`", groupName(m.route.Group()))
 	case len(names) == 0:
 		return ""
 	case promoted:
@@ -231,12 +256,15 @@ func (m *machine) endedOtherwise(promoted bool) string {
 }
 
 // GroupNews is what the rest of a group goes by. They have to be woken when it changes.
-type GroupNews struct{ Release, ReadyFor int }
+type GroupNews struct {
+	Release, ReadyFor int
+	RolledBack        bool
+}
 
-// GroupNews is the zero value while no release runs.
+// GroupNews says how the route's last release stands.
 func (s State) GroupNews() GroupNews {
-	if !s.Release.Active() {
-		return GroupNews{}
+	if r := s.Release; !r.Active() {
+		return GroupNews{RolledBack: r != nil && r.Phase == RolledBack}
 	}
 	return GroupNews{Release: s.Release.Number, ReadyFor: s.readyFor()}
 }

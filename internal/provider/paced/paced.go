@@ -21,7 +21,7 @@ import (
 
 // Burst calls go at once, and then Rate a second.
 const (
-	Burst = 20
+	Burst = 10
 	Rate  = 4
 )
 

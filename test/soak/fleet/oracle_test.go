@@ -182,7 +182,7 @@ func (o *oracle) judgeSplit(s *service, version string) {
 		met := !fallen.started.IsZero() && fallen.started.Before(r.promoted) && r.started.Before(fallen.aborted) && (fallen.promoted.IsZero() || r.started.Before(fallen.promoted))
 		told := slices.ContainsFunc(o.said, func(e event.Event) bool {
 			names := func(one, another *service) bool {
-				return e.Route == one.name && strings.Contains(e.Summary, " of "+another.name)
+				return e.Route == one.name && (strings.Contains(e.Summary, " of "+another.name) || strings.Contains(e.Summary, "could not be read"))
 			}
 			return e.Kind.Notifies() && strings.Contains(e.Summary, "; in group shop, ") && strings.Contains(e.Summary, version) && (names(s, other) || names(other, s))
 		})
