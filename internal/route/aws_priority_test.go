@@ -2,6 +2,7 @@ package route_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +26,7 @@ func TestAutoSurvivesTheStoreAndTheFile(t *testing.T) {
 
 func TestRoutesOnOneListenerMayAllBeAuto(t *testing.T) {
 	s := scenario{fed, "", alb + ", listener_rule_priority: auto, preview: {header: X-P, value: 1, listener_rule_priority: auto}"}
-	assert.Len(t, mustParse(t, s.file()+s.named("shop")).Routes, 2)
+	assert.Len(t, mustParse(t, s.file()+strings.Replace(s.named("shop"), "a.example.com", "b.example.com", 1)).Routes, 2)
 }
 
 func TestBadPriorities(t *testing.T) {
