@@ -296,3 +296,25 @@ func TestTheHistorySaysWhenALateCommandWasGiven(t *testing.T) {
 	w.Run(time.Second)
 	assert.Contains(t, w.run(0, "history", "web", "-n", "2").out, "given at "+given)
 }
+
+func TestAnAbortReachesAMemberThatRanOnlyWithOneThatFollowsIt(t *testing.T) {
+	w := shop(t, "api", "group: g, "+quick, "cart", "group: g, "+quick, "web", "group: g, "+quick)
+	w.deploy("v2", "api", "cart", "web")
+	w.run(0, "rollout", "start", "cart")
+	w.run(0, "rollout", "start", "web")
+	// One of the two is promoted a moment before the other, and api joins in between.
+	for w.rolloutOf("cart").Release == nil || w.rolloutOf("web").Release == nil || w.rolloutOf("cart").Release.Active() && w.rolloutOf("web").Release.Active() {
+		if !rig.Deliver(t.Context(), w.Inbox, w.CommandFunc.Handle) && !rig.Deliver(t.Context(), w.Work, w.WorkFunc.Handle) {
+			if w.Clock.Advance(time.Second); w.Clock.Now().Second() == 0 {
+				require.NoError(t, w.Schedule.Handle(t.Context()))
+			}
+		}
+		require.Less(t, w.Clock.Now().Minute(), 30)
+	}
+	w.Clock.Advance(time.Second)
+	w.run(0, "rollout", "start", "api")
+	w.run(4, "rollout", "abort", "api", "--wait")
+	w.Run(time.Minute)
+	assert.Zero(t, w.shareOf("v2", "cart"))
+	assert.Zero(t, w.shareOf("v2", "web"))
+}

@@ -121,7 +121,8 @@ type GroupAbort struct {
 	Reason  string
 	// The release ran from Began to Ended, and was aborted At. That is after Ended if it had been promoted.
 	Began, Ended, At time.Time
-	// Followed is true where another member's abort caused it. It then causes no more.
+	// Followed is true where another member's abort caused it. What has been started since that is a new attempt,
+	// so this one only undoes promotions.
 	Followed bool
 }
 
@@ -151,10 +152,10 @@ func (m *machine) keepGroupAbort(abort GroupAbort) {
 // fallsWith reports whether the last release was running at an abort, or ran with the aborted one and is promoted.
 func (s State) fallsWith(a GroupAbort) bool {
 	switch r, p := s.Release, s.Promotion; {
-	case r == nil || r.Group != a.Group || a.Followed:
+	case r == nil || r.Group != a.Group:
 		return false
 	case r.Active():
-		return !r.StartedAt.After(a.At)
+		return !a.Followed && !r.StartedAt.After(a.At)
 	default:
 		return s.standsPromoted() && !p.began().After(a.At) && (!p.At.Before(a.At) || a.overlaps(p.began(), p.At))
 	}
