@@ -184,10 +184,12 @@ func (a *app) prune(ctx context.Context, s *Stack, l dryrun.Lacking, opts dryrun
 	if l.Skipped != "" {
 		return skipped(name, l.Skipped)
 	}
-	if err := a.control(s).Prune(ctx, l.Intent, opts.Author); err != nil {
-		return notApplied(name, err, opts)
+	if !l.Leaving() {
+		if err := a.control(s).Prune(ctx, l.Intent, opts.Author); err != nil {
+			return notApplied(name, err, opts)
+		}
+		l.Intent.Rev++
 	}
-	l.Intent.Rev++
 	return applyResult{Result: status.Result{Route: name, Outcome: status.Accepted}, Change: dryrun.Pruned, Dropped: []string{}, stored: l.Route}
 }
 

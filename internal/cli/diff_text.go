@@ -44,6 +44,8 @@ func differenceLines(d dryrun.Diff) (lines []diffLine) {
 	for _, r := range d.OnlyInStack {
 		fate := "apply leaves it, unless --prune"
 		switch {
+		case r.Leaving:
+			fate = "it is being deleted, and is not gone yet; see `canarysync status " + r.Route + "`"
 		case r.Pruned:
 			fate = "it would be deleted"
 		case r.Skipped != "":
@@ -52,6 +54,7 @@ func differenceLines(d dryrun.Diff) (lines []diffLine) {
 			fate = "apply leaves it; see `canarysync delete`"
 		}
 		lines = append(lines, diffLine{sign: '-', text: fmt.Sprintf("route %s (%s) is only in the stack: %s", r.Route, control.OwnerWords(r.Owner), fate)})
+		note("", r.Effect)
 		note("would be skipped: ", r.Skipped)
 	}
 	return lines

@@ -30,6 +30,7 @@ func TestPruneListsAndDeletesOnlyItsOwnersRoutes(t *testing.T) {
 	last := decode[routesJSON[applyResult]](t, w.run(0, "apply", "-f", w.owned("shop"), "--prune", "--yes", "--json")).Routes
 	require.Len(t, last, 1)
 	assert.Equal(t, []string{"web", "pruned"}, []string{last[0].Route, last[0].Change})
+	w.Run(10 * time.Minute)
 	assert.JSONEq(t, `{"routes": []}`, w.run(0, "apply", "-f", w.owned("shop"), "--prune", "--yes", "--json").out)
 }
 

@@ -44,9 +44,17 @@ func Differences(from, to Route) []Difference {
 // comparison works on definitions as Marshal writes them, where each value has one spelling.
 type comparison struct{ found []Difference }
 
-// secretHeader matches the key of a header whose value may be a credential. Differences end up in
+var credentialName = regexp.MustCompile(`(?i)auth|cookie|key|token|secret|password`)
+
+// MayBeCredential reports whether a header's name suggests that its value is one. Differences and refusals end up in
 // pull requests and in the history, which outlive the value's removal from the file.
-var secretHeader = regexp.MustCompile(`(?i)\.headers\..*(auth|cookie|key|token|secret|password)`)
+func MayBeCredential(header string) bool { return credentialName.MatchString(header) }
+
+// isSecret reports whether a key's value is hidden. A preview's is, since it is what lets a client in.
+func isSecret(key string) bool {
+	_, header, inHeaders := strings.Cut(key, ".headers.")
+	return inHeaders && MayBeCredential(header) || strings.HasSuffix(key, ".preview.value")
+}
 
 // compare takes nil for a key that is left out.
 func (c *comparison) compare(key string, from, to *yaml.Node) {
@@ -56,11 +64,11 @@ func (c *comparison) compare(key string, from, to *yaml.Node) {
 	}
 	switch whole := from == nil || to == nil; {
 	case sameNode(from, to):
-	case secretHeader.MatchString(key):
+	case isSecret(key):
 		hidden := func(*yaml.Node) string { return "(hidden)" }
 		c.add(key, from, to, hidden)
 	case present.Kind == yaml.ScalarNode, isListOfValues(present), !whole && from.Kind != to.Kind,
-		whole && present.Style == yaml.FlowStyle && !strings.HasSuffix(key, ".headers"):
+		whole && present.Style == yaml.FlowStyle && !strings.HasSuffix(key, ".headers") && !strings.HasSuffix(key, ".preview"):
 		c.add(key, from, to, oneLine)
 	case present.Kind == yaml.SequenceNode:
 		c.lists(key, contentOf(from), contentOf(to))

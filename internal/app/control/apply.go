@@ -69,7 +69,7 @@ func (c *Control) Store(ctx context.Context, change Change) (Applied, error) {
 		}
 		applied, err := change.Preview(stored, c.Clock.Now())
 		if err == nil && stored.Intent.Route.Group() != def.Group() {
-			err = c.refuseIfAwaited(ctx, stored)
+			err = c.RefusesLeavingGroup(ctx, stored)
 		}
 		if err != nil {
 			return applied, err

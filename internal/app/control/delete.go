@@ -43,7 +43,7 @@ func (c *Control) delete(ctx context.Context, name string, keep bool, author Aut
 			return r, err
 		}
 		if r.Intent.Leave == plan.Stay {
-			if err := cmp.Or(c.refuseIfFollowed(ctx, name), c.refuseIfAwaited(ctx, r)); err != nil {
+			if err := cmp.Or(c.refuseIfFollowed(ctx, name), c.RefusesLeavingGroup(ctx, r)); err != nil {
 				return r, err
 			}
 		}

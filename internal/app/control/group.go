@@ -11,12 +11,12 @@ import (
 	"canarysync/internal/core/plan"
 )
 
-// refuseIfAwaited keeps a route in its group while other members have yet to follow its abort.
-func (c *Control) refuseIfAwaited(ctx context.Context, r Route) error {
+// RefusesLeavingGroup keeps a route in its group while other members have yet to follow its abort.
+func (c *Control) RefusesLeavingGroup(ctx context.Context, r Route) error {
 	def, now := r.Intent.Route, c.Clock.Now()
 	if state := r.Rollout(now); len(state.GroupAborts) > 0 && def.Group() != "" {
 		if laggards := state.Laggards(c.Records.Fleet(ctx, def, now)); len(laggards) > 0 {
-			return Refusal{def.Name, fmt.Errorf("it has to stay in group %s until %s has followed its abort; try again in a minute, or run `canarysync rollout abort %[2]s`", def.Group(), laggards[0])}
+			return Refusal{def.Name, busy{fmt.Errorf("it has to stay in group %s until %s has followed its abort; try again in a minute, or run `canarysync rollout abort %[2]s`", def.Group(), laggards[0])}}
 		}
 	}
 	return nil

@@ -1,7 +1,10 @@
 package dryrun
 
 import (
+	"slices"
+
 	"canarysync/internal/app/control"
+	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
 )
 
@@ -39,9 +42,13 @@ type RouteDiff struct {
 
 // OnlyInStack is a stored route that the files lack.
 type OnlyInStack struct {
-	Route   string `json:"route"`
-	Owner   string `json:"owner,omitempty"`
-	Pruned  bool   `json:"pruned"`
+	Route  string `json:"route"`
+	Owner  string `json:"owner,omitempty"`
+	Pruned bool   `json:"pruned"`
+	// Leaving is true where an earlier deletion is not through.
+	Leaving bool `json:"being_deleted,omitempty"`
+	// Effect says where a deletion sends traffic.
+	Effect  string `json:"effect,omitempty"`
 	Skipped string `json:"skipped,omitempty"`
 }
 
@@ -60,7 +67,12 @@ func (r Review) Diff() Diff {
 		})
 	}
 	for _, l := range r.Lacking {
-		d.OnlyInStack = append(d.OnlyInStack, OnlyInStack{Route: l.Intent.Route.Name, Owner: l.Intent.Route.Owner, Pruned: l.Pruned, Skipped: l.Skipped})
+		def := l.Intent.Route
+		only := OnlyInStack{Route: def.Name, Owner: def.Owner, Pruned: l.Pruned, Leaving: l.Leaving(), Skipped: l.Skipped}
+		if l.Pruned && def.HasBlue() && slices.ContainsFunc(def.LoadBalancers, route.LoadBalancer.WeightsExistingRule) {
+			only.Effect = "its existing rule would stay, and send all traffic to " + l.State.Rollout.Name(lb.Blue)
+		}
+		d.OnlyInStack = append(d.OnlyInStack, only)
 	}
 	return d
 }

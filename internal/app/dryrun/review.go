@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -35,8 +36,9 @@ type Review struct {
 	// Warnings name what could not be read, and so was not checked.
 	Warnings []string
 
-	set   route.Set
-	peers reconcile.Peers
+	set    route.Set
+	owners map[string]bool
+	peers  reconcile.Peers
 	// stored has the stack's routes that are not being deleted.
 	stored []route.Route
 }
@@ -60,6 +62,9 @@ type Lacking struct {
 	Pruned  bool
 	Skipped string
 }
+
+// Leaving reports whether its deletion was asked for before, and is not through.
+func (l Lacking) Leaving() bool { return l.Intent.Leave != plan.Stay }
 
 // Refusal is a reason why nothing can be applied. It is part of a --json document.
 type Refusal struct {
@@ -90,7 +95,7 @@ func Compare(ctx context.Context, c *control.Control, set route.Set, opts Option
 			return Review{}, err
 		}
 	}
-	r := review(set, stored, opts, c.Clock.Now())
+	r := review(set, stored, opts, c.Clock.Now(), func(r control.Route) error { return c.RefusesLeavingGroup(ctx, r) })
 	r.peers = c.Records
 	if unread != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the files are not checked against all of the stack's routes: %v", unread))
@@ -113,8 +118,11 @@ func reread(ctx context.Context, c *control.Control, set route.Set, listed []con
 	return append(slices.DeleteFunc(listed, func(r control.Route) bool { return asked[r.Intent.Route.Name] }), fresh...), nil
 }
 
-func review(set route.Set, stored []control.Route, opts Options, now time.Time) Review {
-	r := Review{Options: opts, set: set}
+func review(set route.Set, stored []control.Route, opts Options, now time.Time, refusesLeavingGroup func(control.Route) error) Review {
+	r := Review{Options: opts, set: set, owners: map[string]bool{}}
+	for _, file := range set.Files {
+		r.owners[file.Owner] = true
+	}
 	byName := make(map[string]control.Route, len(stored))
 	for _, s := range stored {
 		if byName[s.Intent.Route.Name] = s; s.Intent.Leave == plan.Stay {
@@ -123,14 +131,22 @@ func review(set route.Set, stored []control.Route, opts Options, now time.Time) 
 	}
 	for _, def := range set.Routes {
 		applied, err := r.Change(def).Preview(byName[def.Name], now)
+		if before := byName[def.Name]; err == nil && before.Intent.Route.Group() != def.Group() {
+			err = refusesLeavingGroup(before)
+		}
 		r.Routes = append(r.Routes, Reviewed{Applied: applied, Definition: def, Before: byName[def.Name].Intent.Route, Skipped: r.refuseOrSkip(def.Name, "", err)})
 	}
 	for _, def := range r.findLacking() {
 		l := Lacking{Route: byName[def.Name], Pruned: opts.Prune}
 		if opts.Prune {
-			l.Skipped = r.refuseOrSkip(def.Name, "it cannot be pruned: ", l.RefusesDeletion(false, now))
+			l.Skipped = r.refuseOrSkip(def.Name, "it cannot be pruned: ", cmp.Or(l.RefusesDeletion(false, now), refusesLeavingGroup(l.Route)))
 		}
 		r.Lacking = append(r.Lacking, l)
+	}
+	for _, s := range stored {
+		if def := s.Intent.Route; s.Intent.Leave != plan.Stay && r.lacks(def) {
+			r.Lacking = append(r.Lacking, Lacking{Route: s})
+		}
 	}
 	for _, p := range r.conflicts(set) {
 		r.refuse(p)
@@ -180,20 +196,19 @@ func (r *Review) findLacking() (lacking []route.Route) {
 	if r.set.Narrowed {
 		return nil
 	}
-	owners := map[string]bool{}
-	for _, file := range r.set.Files {
-		owners[file.Owner] = true
-	}
 	for _, def := range r.stored {
-		switch {
-		case r.set.Has(def.Name):
-		case owners[def.Owner]:
+		if r.lacks(def) {
 			lacking = append(lacking, def)
-		default:
+		} else if !r.set.Has(def.Name) {
 			r.Others++
 		}
 	}
 	return followersFirst(lacking)
+}
+
+// lacks reports whether a stored route is of one of the files' owners, and not in the files.
+func (r *Review) lacks(def route.Route) bool {
+	return !r.set.Narrowed && r.owners[def.Owner] && !r.set.Has(def.Name)
 }
 
 // followersFirst is the order in which routes can be deleted.
@@ -257,6 +272,11 @@ func (r *Review) skipDependants() {
 			cause, _, _ := strings.Cut(p.Message, "; ") // the remedy is to wait, and not what follows
 			blocked[p.Route] = "it depends on a route that is skipped: " + cause
 		}
+		for _, def := range r.givingUpRequests() {
+			if heir := r.skippedHeir(def); heir != "" {
+				blocked[def.Name] = "it depends on a route that is skipped: " + heir + " is to take over some of its requests"
+			}
+		}
 		for i, one := range r.Routes {
 			r.Routes[i].Skipped = cmp.Or(one.Skipped, blocked[one.Definition.Name])
 		}
@@ -265,6 +285,21 @@ func (r *Review) skipDependants() {
 		}
 		more = len(blocked) > 0
 	}
+}
+
+// givingUpRequests returns the stored definitions of the routes that are to be pruned, or to get other load balancer keys.
+func (r *Review) givingUpRequests() (routes []route.Route) {
+	for _, one := range r.Routes {
+		if one.Stores() && !reflect.DeepEqual(one.Before.LoadBalancers, one.Definition.LoadBalancers) {
+			routes = append(routes, one.Before)
+		}
+	}
+	for _, l := range r.Lacking {
+		if l.Pruned {
+			routes = append(routes, l.Intent.Route)
+		}
+	}
+	return routes
 }
 
 // Refused returns the refusals as one error, which ends with a last line.

@@ -4,65 +4,97 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"canarysync/internal/app/control"
+	"canarysync/internal/core/notice"
 	"canarysync/internal/route"
 )
 
-// refuseSuccessors keeps a route from being pruned until a later one with a rule for its requests can take them, as in a
-// rename. The old rule would go at once, and the new one has no healthy target yet.
+// refuseSuccessors keeps a route from being pruned until any other with a rule for its requests can take them, as in a
+// rename or a merge. The old rule goes at once, and requests would fail until the other is ready.
 func (r *Review) refuseSuccessors() {
-	going, born := map[string][]rule{}, map[string]time.Time{}
-	for _, l := range r.Lacking {
-		if born[l.Intent.Route.Name] = l.Intent.Born; l.Pruned {
-			for _, old := range rulesOf(l.Intent.Route) {
-				going[old.ListenerARN] = append(going[old.ListenerARN], old)
-			}
+	for _, old := range r.Lacking {
+		if !old.Pruned {
+			continue
 		}
-	}
-	for _, one := range r.Routes {
-		had := rulesOf(one.Before)
-		for _, added := range rulesOf(one.Definition) {
-			i := slices.IndexFunc(going[added.ListenerARN], added.overlaps)
-			if i < 0 {
-				continue
-			}
-			switch old := going[added.ListenerARN][i].route; {
-			case !slices.ContainsFunc(had, func(old rule) bool { return old.ListenerARN == added.ListenerARN }):
-				r.refuse(r.set.Problem(added.route, "load_balancers", fmt.Sprintf(
-					"it would take the requests of route %s, which is to be pruned, and they would fail until it has healthy targets; first apply both, this one at a later priority, and prune once its targets are healthy", old)))
-			case one.Intent.Born.After(born[old]) && !one.State.Report.CanServe():
-				r.refuse(r.set.Problem(added.route, "load_balancers", fmt.Sprintf(
-					"it would take the requests of route %s, which is to be pruned, and has no healthy target for them yet; see `canarysync status %s`, or if they are meant to stop, run `canarysync delete %[1]s`", old, added.route)))
+		for _, one := range r.Routes {
+			if why := whyNotSucceed(one, old.Route); why != "" {
+				r.refuse(r.set.Problem(one.Definition.Name, "load_balancers", fmt.Sprintf("it would take the requests of route %s, which is to be pruned, and %s", old.Intent.Route.Name, why)))
 			}
 		}
 	}
 }
 
-// rule is a route's entry for an ALB's listener.
-type rule struct {
-	route string
-	route.ALB
+// whyNotSucceed says why a route cannot take over from another, or is empty. So it is where they share no requests.
+func whyNotSucceed(one Reviewed, old control.Route) string {
+	orStop := fmt.Sprintf("; or if they are meant to stop, run `canarysync delete %s`", old.Intent.Route.Name)
+	switch {
+	case !overlap(one.Definition, old.Intent.Route):
+		return ""
+	case gains(one, old.Intent.Route):
+		return "they would fail until it has healthy targets; first apply both, this one at a later priority, and prune once its targets are healthy"
+	case one.Intent.Born.After(old.Intent.Born) && !one.State.Report.CanServe():
+		return fmt.Sprintf("has no healthy target for them yet; see `canarysync status %s`%s", one.Definition.Name, orStop)
+	}
+	for _, n := range one.State.Report.AllNotices() {
+		if n.Level.Serious() && !onlyShadows(n, old) {
+			return fmt.Sprintf("cannot: %s. Mend that first%s", n.Message, orStop)
+		}
+	}
+	return ""
 }
+
+// onlyShadows reports whether a notice says that a route's rules take all requests, and names no others that would.
+func onlyShadows(n notice.Notice, old control.Route) bool {
+	others := n.Message
+	for _, b := range old.State.Report.Balancers {
+		if arn := b.Outputs["listener_rule_arn"]; arn != "" {
+			others = strings.ReplaceAll(others, arn, "")
+		}
+	}
+	return n.Code == notice.Shadowed && !strings.Contains(others, ":listener-rule/")
+}
+
+// gains reports whether a route's new definition has a rule for some of another's requests, and its stored one has none.
+func gains(one Reviewed, from route.Route) bool {
+	return overlap(one.Definition, from) && !overlap(one.Before, from)
+}
+
+// skippedHeir names a skipped route that was to take over some of another's requests, or is empty.
+func (r *Review) skippedHeir(from route.Route) string {
+	for _, one := range r.Routes {
+		if one.Skipped != "" && one.Definition.Name != from.Name && gains(one, from) {
+			return one.Definition.Name
+		}
+	}
+	return ""
+}
+
+func overlap(a, b route.Route) bool {
+	return slices.ContainsFunc(rulesOf(a), func(one rule) bool { return slices.ContainsFunc(rulesOf(b), one.overlaps) })
+}
+
+// rule is a route's entry for an ALB's listener.
+type rule route.ALB
 
 func rulesOf(def route.Route) (rules []rule) {
 	for _, b := range def.LoadBalancers {
 		if alb, ok := b.Settings.(route.ALB); ok {
-			rules = append(rules, rule{def.Name, alb})
+			rules = append(rules, rule(alb))
 		}
 	}
 	return rules
 }
 
-// overlaps reports whether two rules name a host or a path in common, and the other of the two does not keep them apart.
+// overlaps reports whether two rules of one listener have a host or a path in common, and the other of the two does not keep them apart.
 func (r rule) overlaps(other rule) bool {
 	host, path := share(r.Hosts, other.Hosts), share(r.Paths, other.Paths)
 	anyHost, anyPath := len(r.Hosts) == 0 || len(other.Hosts) == 0, len(r.Paths) == 0 || len(other.Paths) == 0
-	return host && (path || anyPath) || path && anyHost
+	return r.ListenerARN == other.ListenerARN && (host && (path || anyPath) || path && anyHost)
 }
 
 func share(a, b []string) bool {
 	return slices.ContainsFunc(a, func(x string) bool {
-		return slices.ContainsFunc(b, func(y string) bool { return strings.EqualFold(x, y) })
+		return slices.ContainsFunc(b, func(y string) bool { return route.GlobsMayMeet(strings.ToLower(x), strings.ToLower(y)) })
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"canarysync/internal/route"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 )
@@ -76,6 +78,17 @@ func (all conditions) String() string {
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, " and ")
+}
+
+// shown is String for a message, without the values of headers that may be credentials.
+func (all conditions) shown() string {
+	safe := slices.Clone(all)
+	for i, c := range safe {
+		if h := c.HttpHeaderConfig; h != nil && route.MayBeCredential(aws.ToString(h.HttpHeaderName)) {
+			safe[i].HttpHeaderConfig = &types.HttpHeaderConditionConfig{HttpHeaderName: h.HttpHeaderName, Values: []string{"(hidden)"}}
+		}
+	}
+	return safe.String()
 }
 
 func (all conditions) valueCount() int {

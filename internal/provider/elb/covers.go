@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"canarysync/internal/route"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 )
@@ -35,7 +37,7 @@ func implies(inner, outer types.RuleCondition) bool {
 	var within func(outer, inner string) bool
 	switch aws.ToString(outer.Field) {
 	case fieldPath:
-		within = globCovers
+		within = route.GlobCovers
 	case fieldHost, fieldHeader:
 		within = globCoversFold
 	case fieldMethod:
@@ -61,33 +63,12 @@ func eachWithin[T any](inner, outer []T, within func(outer, inner T) bool) bool 
 
 func equal(a, b string) bool { return a == b }
 
-// globCovers matches one pattern against another as if that were text, in which only * stands for
-// a *, and only * or ? for a ?.
-func globCovers(outer, inner string) bool {
-	// matched[n] is whether the part of outer seen so far covers inner[:n].
-	matched := make([]bool, len(inner)+1)
-	matched[0] = true
-	for _, symbol := range []byte(outer) {
-		next := make([]bool, len(matched))
-		for n := range next {
-			switch {
-			case symbol == '*':
-				next[n] = matched[n] || n > 0 && next[n-1]
-			case n > 0 && inner[n-1] != '*':
-				next[n] = matched[n-1] && (symbol == '?' || symbol == inner[n-1])
-			}
-		}
-		matched = next
-	}
-	return matched[len(inner)]
-}
-
 func globCoversFold(outer, inner string) bool {
 	// In a query string a backslash makes a wildcard plain text.
 	if strings.Contains(outer+inner, `\`) {
 		return outer == "*" || outer == inner
 	}
-	return globCovers(strings.ToLower(outer), strings.ToLower(inner))
+	return route.GlobCovers(strings.ToLower(outer), strings.ToLower(inner))
 }
 
 func rangeCovers(outer, inner string) bool {

@@ -2,7 +2,8 @@ package elb
 
 import (
 	"slices"
-	"strings"
+
+	"canarysync/internal/route"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -25,25 +26,11 @@ func excludes(a, b types.RuleCondition) bool {
 		return false
 	}
 	for _, pattern := range one.texts() {
-		if slices.ContainsFunc(other.texts(), func(p string) bool { return globsMayMeet(pattern, p) }) {
+		if slices.ContainsFunc(other.texts(), func(p string) bool { return route.GlobsMayMeet(pattern, p) }) {
 			return false
 		}
 	}
 	return true
-}
-
-// globsMayMeet is false only where no text matches both patterns.
-func globsMayMeet(a, b string) bool {
-	const wildcards = "*?"
-	switch {
-	case !strings.ContainsAny(a, wildcards):
-		return globCovers(b, a)
-	case !strings.ContainsAny(b, wildcards):
-		return globCovers(a, b)
-	}
-	headA, headB := a[:strings.IndexAny(a, wildcards)], b[:strings.IndexAny(b, wildcards)]
-	tailA, tailB := a[strings.LastIndexAny(a, wildcards)+1:], b[strings.LastIndexAny(b, wildcards)+1:]
-	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) && (strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
 }
 
 // cases splits the conditions of a routes file into all the ways of matching them, with one value for each.

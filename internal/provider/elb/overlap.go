@@ -3,6 +3,7 @@ package elb
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"canarysync/internal/route"
 )
@@ -44,18 +45,19 @@ func (c comparison) neighbours() []*rule {
 	return slices.DeleteFunc(c.live.otherRules(), func(r *rule) bool { return r.Default })
 }
 
-// shadowedBy names the first rule that leaves the route's no request.
+// shadowedBy names the rules that each leave the route's no request.
 func (c comparison) shadowedBy() string {
 	if !c.is(route.TypeALB) || !c.live.Rule.exists() && !c.createsRule() {
 		return ""
 	}
 	at := c.intended()
+	var names []string
 	for _, r := range c.neighbours() {
 		if (c.live.Rule.Default || r.priority < at.priority) && r.conditions.covers(at.conditions) {
-			return nameRule(r)
+			names = append(names, nameRule(r))
 		}
 	}
-	return ""
+	return strings.Join(few(names), ", or else ")
 }
 
 // starved lists the later rules that get no request while the route's rule is in a position.
@@ -124,7 +126,7 @@ func (c comparison) overlapWarnings() (warnings []string) {
 }
 
 func nameRule(r *rule) string {
-	return fmt.Sprintf("rule %s (priority %d, %s)", r.ARN, r.priority, r.conditions)
+	return fmt.Sprintf("rule %s (priority %d, %s)", r.ARN, r.priority, r.conditions.shown())
 }
 
 // few shortens a list of rules' names, which may end up in a memo or a notice.
