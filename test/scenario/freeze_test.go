@@ -8,6 +8,7 @@ import (
 
 	"canarysync/internal/core/event"
 	"canarysync/internal/core/rollout"
+	"canarysync/internal/testkit/elbsim"
 	"canarysync/internal/testkit/rig"
 )
 
@@ -134,4 +135,19 @@ func TestTheStacksFreezeCoversALaterRouteAndRefusesAStart(t *testing.T) {
 	w.Run(5 * time.Minute)
 	require.Contains(t, w.told(event.Ignored), "--override-freeze")
 	require.Zero(t, w.lossless().Versions["v2"])
+}
+
+func TestAFreezeDoesNotTurnBackACutOverThatHasBegun(t *testing.T) {
+	w := newWorld(t)
+	group := w.AWS.AddGroup(elbsim.Group{Name: "web"})
+	w.AWS.AddRule(w.Listener, elbsim.Rule{Priority: 1, Conditions: []elbsim.Condition{elbsim.Hosts(rig.Host)}, Actions: []elbsim.Action{elbsim.ForwardTo(group)}})
+	w.Start("v1", 2, rig.Tagged("old"))
+	w.green = w.Start("v2", 2, rig.Tagged("new"))
+	require.NoError(t, w.Apply(`{version: 1, routes: [{name: web, consul: {service: web, blue: {tags: old}, green: {tags: new}}, rollout: {steps: [{weight: 100}]},
+  load_balancers: [{type: target_group, green_target_group_arn: "`+group+`"}]}]}`))
+	w.warm().do(rollout.Start)
+	require.Subset(t, w.AWS.API().Group(group).Addrs(), rig.Targets(w.green))
+	w.do(rollout.FreezeRoute)
+	w.reach(1, rollout.Promoted)
+	w.lossless()
 }

@@ -126,6 +126,7 @@ func setsWeights(call elbsim.Call, l *site) bool {
 
 func (w *world) wrote(l *site, action, what string) {
 	p := w.pass
+	p.wroteUnstored = p.wroteUnstored || p.unstored
 	if p.lastWrite = w.now(); action == p.killAfter {
 		p.killAt = len(p.calls) + 1
 	}

@@ -122,6 +122,7 @@ func (t table) call(ctx context.Context, key string, do func() error) error {
 	w.tally.add("table failures")
 	if w.pass != nil && !strings.HasSuffix(key, " budget") {
 		w.pass.oracle.Unstored()
+		w.pass.unstored = w.pass.unstored || key == "Put state"
 	}
 	lands := !out && dice.IntN(2) == 0 && do() == nil
 	w.logf("  table %s failed (landed: %t)", key, lands)

@@ -19,12 +19,14 @@ func (w *service) breach(rule int, text string) {
 	w.oracle.Found = append(w.oracle.Found, oracle.Breach{Rule: rule, Text: w.name + " " + text})
 }
 
+func (w *service) mayBePaused() bool { return w.oracle.MayBePaused() || w.wroteUnstored }
+
 // converge waits until the route says that it has converged, and the oracle agrees. An operator resumes
 // any release that is paused.
 func (w *service) converge() {
 	passes, nextVisit := w.passes, w.now()
 	settled := w.runUntil(patience, func() bool {
-		if w.rollout && !w.now().Before(nextVisit) && w.oracle.MayBePaused() {
+		if w.rollout && !w.now().Before(nextVisit) && w.mayBePaused() {
 			_ = w.do(rollout.Resume) // it is refused where no release runs
 			nextVisit = w.now().Add(time.Minute)
 		}
@@ -74,7 +76,7 @@ func (w *world) quietFor(d time.Duration) bool {
 	for _, s := range w.services {
 		r, err := w.direct().Route(context.Background(), s.name)
 		releasing := err == nil && r.State.Rollout.Release.Active()
-		if releasing && s.oracle.MayBePaused() {
+		if releasing && s.mayBePaused() {
 			_ = s.do(rollout.Resume) // a message that was held back may have paused it
 		}
 		if releasing || s.lastWrite.After(since) {

@@ -35,6 +35,8 @@ type service struct {
 	published string
 	deleted   bool
 	lastWrite time.Time
+	// wroteUnstored is true once a pass has written what it could not store. A later one may take that for a hand edit.
+	wroteUnstored bool
 }
 
 // add sets up a route's load balancers and first instances. It does not apply the route.

@@ -76,7 +76,9 @@ type pass struct {
 	calls []string
 	// read is true once it has called a load balancer.
 	read, killed bool
-	cancel       context.CancelFunc
+	// unstored is true once it has failed to store its state.
+	unstored bool
+	cancel   context.CancelFunc
 }
 
 // newWorld returns the route web, in a world of its own.

@@ -67,7 +67,7 @@ func (m *machine) percentOn(b *observe.Balancer) int {
 		return f.To.Share(100)
 	case wanted.Cause == ByRelease && r.Paused && r.Reason != "" && !m.fitForSettle(b, r.From()):
 		return r.To.Share(m.givenShare(b, r.To)) // a hand has ended a failover part of the way
-	case wanted.Cause == ByRelease && (r.Paused || r.Phase == Shifting && m.holdup().exists()):
+	case wanted.Cause == ByRelease && (r.Paused || m.isHeldBack(b)):
 		return r.To.Share(min(m.carriedShare(b), m.givenShare(b, r.To)))
 	case wanted.Cause == ByRelease:
 		return r.To.Share(m.carriedShare(b))

@@ -61,6 +61,14 @@ func (m *machine) ownHoldup() holdup {
 // holdup is what keeps the release from its goal.
 func (m *machine) holdup() holdup { return cmp.Or(m.ownHoldup(), m.memberBehind()) }
 
+// isHeldBack reports whether a load balancer may not be given the step's weight. A cut-over that has begun is
+// not turned back.
+func (m *machine) isHeldBack(b *observe.Balancer) bool {
+	side := b.Side(m.Release.To)
+	cuttingOver := !b.Weighted() && side.Reachable && !side.OnlyLeftovers()
+	return m.Release.Phase == Shifting && !cuttingOver && m.holdup().exists()
+}
+
 // unlessHeldUp is the condition of a transition that takes a release towards more traffic, or ends it well.
 func unlessHeldUp(when func(*machine) bool) func(*machine) bool {
 	return func(m *machine) bool { return when(m) && !m.holdup().exists() }
