@@ -80,7 +80,7 @@ func untilFirstCall(ctx context.Context, binary string) (time.Duration, error) {
 	defer server.Close()
 	env := append(tools.AWSEnv(server.URL, "bench"),
 		"AWS_LAMBDA_RUNTIME_API="+server.Listener.Addr().String(), "CONSUL_HTTP_ADDR="+server.URL,
-		"CANARYSYNC_STACK=bench", "CANARYSYNC_TABLE=table", "CANARYSYNC_EVENT_BUS=default",
+		"CANARYSYNC_STACK=bench", "CANARYSYNC_TABLE=table", "CANARYSYNC_EVENT_BUS=default", "CANARYSYNC_DESCRIBE_RATE=5",
 		"CANARYSYNC_WORK_QUEUE_URL="+server.URL+"/work.fifo", "CANARYSYNC_INBOX_QUEUE_URL="+server.URL+"/inbox")
 
 	began := time.Now()

@@ -46,7 +46,7 @@ func (s *session) latency(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	box, err := s.startStack(ctx)
+	box, err := s.startStack(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,8 @@ const (
 )
 
 func (s *session) memory(ctx context.Context) ([]row, error) {
-	box, err := s.startStack(ctx)
+	// The passes come back to back, and none may wait for the budget.
+	box, err := s.startStack(ctx, map[string]string{"DescribeRate": "1000"})
 	if err != nil {
 		return nil, err
 	}

@@ -58,13 +58,13 @@ type stack struct {
 	operator *control.Control
 }
 
-func (s *session) startStack(ctx context.Context) (stack, error) {
+func (s *session) startStack(ctx context.Context, parameters map[string]string) (stack, error) {
 	binaries, err := s.binaries(ctx)
 	if err != nil {
 		return stack{}, err
 	}
 	// With no wait for health, no follow-up pass runs into a timed one.
-	box, err := sandbox.Start(ctx, sandbox.Options{Binaries: binaries, Sim: elbsim.Options{Delay: elbsim.None, Initial: elbsim.None, HealthLag: elbsim.None}})
+	box, err := sandbox.Start(ctx, sandbox.Options{Parameters: parameters, Binaries: binaries, Sim: elbsim.Options{Delay: elbsim.None, Initial: elbsim.None, HealthLag: elbsim.None}})
 	if err != nil {
 		return stack{}, err
 	}
