@@ -148,12 +148,12 @@ func (a *app) carryOut(ctx context.Context, s *Stack, review dryrun.Review) ([]a
 			return nil, err
 		}
 	}
+	if !review.Prune {
+		return results, nil
+	}
 	// What was not stored may be the successor of a route that is to go.
 	incomplete := slices.ContainsFunc(results, func(r applyResult) bool { return r.Outcome == status.Failed })
 	for _, l := range review.Lacking {
-		if !review.Prune {
-			break
-		}
 		if incomplete && l.Skipped == "" {
 			l.Skipped = "nothing is pruned, since a route could not be stored"
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -45,21 +46,26 @@ func (a *app) completeRoutes(cmd *cobra.Command, args []string, prefix string) (
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeOwners offers the owners of the stack's routes.
-func (a *app) completeOwners(cmd *cobra.Command, _ []string, prefix string) (owners []string, _ cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
-	defer cancel()
-	if s, err := a.stack(ctx); err == nil {
-		routes, _ := s.routes(ctx) // those that could be read are still worth offering
-		for _, def := range routes {
-			if def.Owner != "" && strings.HasPrefix(def.Owner, prefix) {
-				owners = append(owners, def.Owner)
+// completeFlag offers the values that the stack's routes have for something.
+func (a *app) completeFlag(cmd *cobra.Command, flag string, valueOf func(route.Route) string) {
+	// Cobra's error is only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		values := map[string]bool{}
+		if s, err := a.stack(ctx); err == nil {
+			routes, _ := s.routes(ctx) // a failure has nowhere to be shown
+			for _, r := range routes {
+				if value := valueOf(r); value != "" && strings.HasPrefix(value, prefix) {
+					values[value] = true
+				}
 			}
 		}
-	}
-	slices.Sort(owners)
-	return slices.Compact(owners), cobra.ShellCompDirectiveNoFileComp
+		return slices.Sorted(maps.Keys(values)), cobra.ShellCompDirectiveNoFileComp
+	})
 }
+
+func ownerOf(r route.Route) string { return r.Owner }
 
 // routes returns the stack's definitions: with an error, those that could be read.
 func (s *Stack) routes(ctx context.Context) ([]route.Route, error) {

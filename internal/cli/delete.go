@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,6 @@ import (
 	"canarysync/internal/app/status"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/core/plan"
-	"canarysync/internal/route"
 )
 
 // deleteTimeout allows for the default settle time and for a group to leave its rule.
@@ -134,7 +132,7 @@ func (a *app) printStakes(indent string, r control.Route, keep bool) {
 	switch {
 	case keep:
 		fate = "it goes on serving as it is, and its targets no longer follow Consul"
-	case def.HasBlue() && slices.ContainsFunc(def.LoadBalancers, route.LoadBalancer.WeightsExistingRule):
+	case def.LeavesRuleToBlue():
 		fate += ", and an existing rule sends all traffic to " + r.State.Rollout.Name(lb.Blue)
 	}
 	for _, b := range def.LoadBalancers {

@@ -57,9 +57,9 @@ file for each.`,
 		return a.export(ctx, names, flags)
 	})
 	cmd.Flags().StringVar(&owner, "owner", "", "only the routes of the owner with this `name`, or with '' those that have none")
-	_ = cmd.RegisterFlagCompletionFunc("owner", a.completeOwners) // these fail only for a flag that does not exist
+	a.completeFlag(cmd, "owner", ownerOf)
 	cmd.Flags().Var(&flags.dir, "dir", "write a file for each owner into this `folder`, replacing none")
-	_ = cmd.MarkFlagDirname("dir")
+	_ = cmd.MarkFlagDirname("dir") // it fails only for a flag that does not exist
 	return cmd
 }
 

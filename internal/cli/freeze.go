@@ -81,9 +81,11 @@ func (a *app) freezeRoutes(ctx context.Context, names []string, cmd rollout.Comm
 	if err := tryAll(ctx, s, names, cmd); err != nil {
 		return err
 	}
-	for _, name := range names {
-		if r, err := s.Control.Route(ctx, name); err == nil && cmd.Action == rollout.FreezeRoute {
-			a.warnOfShortening(name, r.Rollout(a.Clock.Now()).Freeze, cmd.Until)
+	if cmd.Action == rollout.FreezeRoute {
+		for _, name := range names {
+			if r, err := s.Control.Route(ctx, name); err == nil {
+				a.warnOfShortening(name, r.Rollout(a.Clock.Now()).Freeze, cmd.Until)
+			}
 		}
 	}
 	return a.commandAll(ctx, s, names, order{Command: cmd, said: func(taken) string { return said }})

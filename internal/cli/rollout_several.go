@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -131,23 +130,4 @@ func (a *app) groupFlag(cmd *cobra.Command, group *string, usage string) {
 		return nil
 	})
 	a.completeFlag(cmd, "group", route.Route.Group)
-}
-
-// completeFlag offers the values that the stack's routes have for something.
-func (a *app) completeFlag(cmd *cobra.Command, flag string, valueOf func(route.Route) string) {
-	// Cobra's error is only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
-		defer cancel()
-		values := map[string]bool{}
-		if s, err := a.stack(ctx); err == nil {
-			routes, _ := s.routes(ctx) // a failure has nowhere to be shown
-			for _, r := range routes {
-				if value := valueOf(r); value != "" && strings.HasPrefix(value, prefix) {
-					values[value] = true
-				}
-			}
-		}
-		return slices.Sorted(maps.Keys(values)), cobra.ShellCompDirectiveNoFileComp
-	})
 }

@@ -14,7 +14,6 @@ import (
 	"canarysync/internal/app/status"
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/core/words"
-	"canarysync/internal/route"
 )
 
 const watchEvery = 2 * time.Second
@@ -56,7 +55,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&filter.States, "state", nil, "show only the routes in this `state`, such as needs_person, releasing or closed; may be repeated")
 	cmd.Flags().StringSliceVar(&filter.Owners, "owner", nil, "show only the routes of this `owner`; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(status.FilterStates, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	a.completeFlag(cmd, "owner", func(r route.Route) string { return r.Owner })
+	a.completeFlag(cmd, "owner", ownerOf)
 	return cmd
 }
 

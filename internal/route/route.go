@@ -38,6 +38,14 @@ func (r Route) Group() string { return Or(r.Rollout, Rollout{}).Group }
 // Leaders are the routes that have to serve a version before this one releases it.
 func (r Route) Leaders() []string { return Or(Or(r.Rollout, Rollout{}).After, After{}).Routes }
 
+// StartsUnasked reports whether the route has a rollout that needs no command to start a release.
+func (r Route) StartsUnasked() bool { return Or(r.Rollout, Rollout{}).StartsUnasked() }
+
+// LeavesRuleToBlue reports whether deleting the route sends to blue all the traffic of a rule that outlasts it.
+func (r Route) LeavesRuleToBlue() bool {
+	return r.HasBlue() && slices.ContainsFunc(r.LoadBalancers, LoadBalancer.WeightsExistingRule)
+}
+
 // FeedsBlue reports whether blue's members come from Consul.
 func (r Route) FeedsBlue() bool { return r.Consul.Blue != nil || r.Consul.SidesByVersion() }
 

@@ -25,16 +25,27 @@ const minutesInDay = 24 * 60
 // Zone is UTC unless one is named.
 func (w Window) Zone() (*time.Location, error) { return time.LoadLocation(cmp.Or(w.Timezone, "UTC")) }
 
-// Covers reports whether the window is open at a time, which has to be in the window's zone.
-func (w Window) Covers(local time.Time) bool {
+// Hours are a window's days, and its times as minutes of the day.
+type Hours struct {
+	days     []string
+	from, to int
+}
+
+// Hours reads the times of a valid window.
+func (w Window) Hours() Hours {
 	from, _ := minuteOfDay(w.From)
 	to, _ := minuteOfDay(w.To)
+	return Hours{w.Days, from, to}
+}
+
+// Covers reports whether the window is open at a time, which has to be in the window's zone.
+func (h Hours) Covers(local time.Time) bool {
 	now, today := local.Hour()*60+local.Minute(), int(local.Weekday())
-	beginsOn := func(day int) bool { return len(w.Days) == 0 || slices.Contains(w.Days, Weekdays[day%7]) }
-	if from < to {
-		return beginsOn(today) && from <= now && now < to
+	beginsOn := func(day int) bool { return len(h.days) == 0 || slices.Contains(h.days, Weekdays[day%7]) }
+	if h.from < h.to {
+		return beginsOn(today) && h.from <= now && now < h.to
 	}
-	return beginsOn(today) && from <= now || beginsOn(today+6) && now < to
+	return beginsOn(today) && h.from <= now || beginsOn(today+6) && now < h.to
 }
 
 // minuteOfDay reads a time on the 24-hour clock. 24:00 is the end of the day.

@@ -54,7 +54,7 @@ var mutations = []mutation{
 	{0, "skips an approval", "core/rollout/transitions.go", "return r.Steps[r.Step].Approve &&", "return false &&"},
 	{10, "raises while paused", "core/rollout/desired.go", "ByRelease && (r.Paused || ", "ByRelease && (false || "},
 	{10, "ignores a failing check", "core/rollout/transitions.go", "return m.firstCheck(judge.Result.Aborts) != nil", "return false"},
-	{10, "releases an aborted version again", "core/rollout/transitions.go", "m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {\n\t\treturn false\n\t}\n\tif version := m.Sides.Of(idle).Version; !m.goesByInstances(version) && !m.isNew(version) {", "!m.facts.Consul.Known() {\n\t\treturn false\n\t}\n\tif m.Role(idle) != Aborted && m.Role(idle) != Candidate {"},
+	{10, "releases an aborted version again", "core/rollout/auto.go", "m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {\n\t\treturn false\n\t}\n\tif version := m.Sides.Of(idle).Version; !m.goesByInstances(version) && !m.isNew(version) {", "!m.facts.Consul.Known() {\n\t\treturn false\n\t}\n\tif m.Role(idle) != Aborted && m.Role(idle) != Candidate {"},
 }
 
 // fleetMutations are for the simulation in the folder fleet, by the promise that each breaks.

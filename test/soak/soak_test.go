@@ -2,12 +2,10 @@ package soak
 
 import (
 	"maps"
-	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"canarysync/test/soak/oracle"
+	"canarysync/test/soak/seeds"
 )
 
 func TestMain(m *testing.M) {
@@ -47,14 +46,8 @@ const (
 )
 
 func TestSoak(t *testing.T) {
-	first, count := uint64(1), number(t, "SOAK_SEEDS", usualSeeds)
-	if os.Getenv("SOAK_SEED") == "random" {
-		first = usualSeeds + 1 + rand.Uint64N(1_000_000_000)
-	} else if seed := number(t, "SOAK_SEED", 0); seed > 0 {
-		first, count = seed, number(t, "SOAK_SEEDS", 1)
-	}
-	t.Logf("SOAK_SEED=%d SOAK_SEEDS=%d", first, count)
-	mostFailures := number(t, "SOAK_FAILURES", 10)
+	first, count := seeds.Chosen(t, usualSeeds)
+	mostFailures := seeds.Setting(t, "SOAK_FAILURES", 10)
 	var mu sync.Mutex
 	var taken, failed atomic.Uint64
 	var workers sync.WaitGroup
@@ -98,15 +91,6 @@ func TestASeedReplaysExactly(t *testing.T) {
 func late(t *testing.T) bool {
 	deadline, set := t.Deadline()
 	return set && time.Until(deadline) < 15*time.Second
-}
-
-func number(t *testing.T, name string, otherwise uint64) uint64 {
-	if os.Getenv(name) == "" {
-		return otherwise
-	}
-	n, err := strconv.ParseUint(os.Getenv(name), 10, 64)
-	require.NoError(t, err, "%s must be a whole number", name)
-	return n
 }
 
 // play runs one seed: a storm, in which some routes are deleted, and then a calm.

@@ -1,8 +1,6 @@
 package dryrun
 
 import (
-	"slices"
-
 	"canarysync/internal/app/control"
 	"canarysync/internal/core/lb"
 	"canarysync/internal/route"
@@ -69,7 +67,7 @@ func (r Review) Diff() Diff {
 	for _, l := range r.Lacking {
 		def := l.Intent.Route
 		only := OnlyInStack{Route: def.Name, Owner: def.Owner, Pruned: l.Pruned, Leaving: l.Leaving(), Skipped: l.Skipped}
-		if l.Pruned && def.HasBlue() && slices.ContainsFunc(def.LoadBalancers, route.LoadBalancer.WeightsExistingRule) {
+		if l.Pruned && def.LeavesRuleToBlue() {
 			only.Effect = "its existing rule would stay, and send all traffic to " + l.State.Rollout.Name(lb.Blue)
 		}
 		d.OnlyInStack = append(d.OnlyInStack, only)

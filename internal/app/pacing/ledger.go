@@ -17,8 +17,8 @@ const (
 	urgentFactor = 2
 	// maxTries bounds the races for a calendar that one booking runs.
 	maxTries = 8
-	// Timeout is the longest that a failing table can delay a pass here.
-	Timeout = 500 * time.Millisecond
+	// ledgerTimeout is the longest that a failing table can delay a pass here.
+	ledgerTimeout = 500 * time.Millisecond
 )
 
 // Ledger is a stack's budget, which all its functions share through the table.
@@ -56,7 +56,7 @@ func (l Ledger) update(ctx context.Context, name record.BudgetName, change func(
 
 // Book returns when a pass may begin, and reports false if there is no room in time.
 func (l Ledger) Book(ctx context.Context, b budget.Booking) (begins time.Time, booked bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 	defer cancel()
 	name, rate, patience := record.AllCalls, l.Rate, b.Latest.Sub(l.Clock.Now())
 	if b.Priority == budget.Urgent {
@@ -76,11 +76,11 @@ func (l Ledger) Settle(ctx context.Context, priority budget.Priority, booked, ma
 	if priority == budget.Urgent {
 		priority, booked = budget.Sweep, 0 // those at the back of the queue pay for it
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*Timeout)
-	defer cancel()
 	if made == booked {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, 2*ledgerTimeout)
+	defer cancel()
 	return l.Update(ctx, func(c budget.Calendar) (budget.Calendar, bool) {
 		return c.Settle(priority, made-booked, l.Rate, l.Clock.Now()), true
 	})
@@ -88,7 +88,7 @@ func (l Ledger) Settle(ctx context.Context, priority budget.Priority, booked, ma
 
 // AbortsQueue reports whether aborts and failovers are waiting for each other. If that is not known, they are not.
 func (l Ledger) AbortsQueue(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
 	defer cancel()
 	urgent, err := l.Records.Budget(ctx, record.UrgentCalls)
 	return err == nil && urgent.BookedAhead(l.Clock.Now())

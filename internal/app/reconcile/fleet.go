@@ -39,7 +39,7 @@ func (p *pass) readFleet(ctx context.Context) {
 
 // refreshFleet keeps a slow pass from raising a weight after a freeze, or after another member's abort.
 func (p *pass) refreshFleet(ctx context.Context) {
-	if s := p.state.Rollout; (s.Release.Active() || route.Or(p.route.Rollout, route.Rollout{}).StartsUnasked()) && !s.GoingBack() && p.Clock.Now().Sub(p.fleetAt) > fleetLife {
+	if s := p.state.Rollout; (s.Release.Active() || p.route.StartsUnasked()) && !s.GoingBack() && p.Clock.Now().Sub(p.fleetAt) > fleetLife {
 		p.readFleet(ctx)
 	}
 }
@@ -48,9 +48,11 @@ func (p *pass) refreshFleet(ctx context.Context) {
 func (w *Worker) wakePeers(ctx context.Context, before rollout.State, result Result) error {
 	after := result.State.Rollout
 	names := after.Laggards(result.Fleet)
-	for _, member := range result.Fleet.Members {
-		if news := after.GroupNews(); news != before.GroupNews() && (member.Release.Active() || news.RolledBack && member.AwaitsGroup()) {
-			names = append(names, member.Name)
+	if news := after.GroupNews(); news != before.GroupNews() {
+		for _, member := range result.Fleet.Members {
+			if member.Release.Active() || news.RolledBack && member.AwaitsGroup() {
+				names = append(names, member.Name)
+			}
 		}
 	}
 	var err error

@@ -44,8 +44,7 @@ type turn struct {
 	credit int
 }
 
-// take returns the wake as it is to run now, or else says why it does not. A budget that cannot be read or
-// written stops no pass.
+// take says why the wake does not run now, or is empty. A budget that cannot be read or written stops no pass.
 func (t *turn) take(ctx context.Context) (skipped string, err error) {
 	t.weigh(ctx)
 	// A check of health may be what finds the next failover.

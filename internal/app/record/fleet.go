@@ -27,7 +27,7 @@ func (s State) Commanded(intent Intent, now time.Time) rollout.State {
 
 // Peer is the route as others see it.
 func (s State) Peer(intent Intent, now time.Time) rollout.Peer {
-	startsUnasked := route.Or(intent.Route.Rollout, route.Rollout{}).StartsUnasked() && intent.Leave == plan.Stay
+	startsUnasked := intent.Route.StartsUnasked() && intent.Leave == plan.Stay
 	return rollout.Peer{Name: intent.Route.Name, State: s.Commanded(intent, now), StartsUnasked: startsUnasked}
 }
 

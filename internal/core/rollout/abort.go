@@ -304,11 +304,9 @@ func (m *machine) land() {
 		m.tell(event.Recovered, "canarysync", "there is a way back again, and all traffic is on %s", m.Name(a.From.Other())).Ends = event.Stuck
 	}
 	a.Progress, a.Obstacle = Landed, ""
-	if m.undoesRelease() {
-		m.enterPhase(RolledBack)
-	}
 	reason := a.Reason
 	if m.undoesRelease() {
+		m.enterPhase(RolledBack)
 		reason += m.endedOtherwise(false)
 	}
 	switch back := a.From.Other(); {

@@ -87,17 +87,18 @@ const windowSearch = 15 * 24 * time.Hour
 // nextOpen returns the first time from a given one at which a window is open, or zero if there is none. It asks the
 // clock on the wall minute by minute, so it needs to know nothing of hours that are skipped or repeated.
 func nextOpen(windows []route.Window, from time.Time) time.Time {
+	if len(windows) == 0 {
+		return from
+	}
 	var first time.Time
 	for _, w := range windows {
+		hours := w.Hours()
 		zone, err := w.Zone()
 		for t := from; err == nil && t.Sub(from) < windowSearch && (first.IsZero() || t.Before(first)); t = t.Truncate(time.Minute).Add(time.Minute) {
-			if w.Covers(t.In(zone)) {
+			if hours.Covers(t.In(zone)) {
 				first = t.In(zone)
 			}
 		}
-	}
-	if len(windows) == 0 {
-		return from
 	}
 	return first
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"canarysync/internal/core/notice"
@@ -127,13 +128,20 @@ func (s State) standsPromoted() bool {
 }
 
 func (m *machine) fleetNotices() []notice.Notice {
-	var notices []notice.Notice
-	switch closed := m.Closed(m.route, m.fleet.Freeze, m.now); {
-	case m.Release.Active() && m.waitsFor().exists():
-		h := m.waitsFor()
-		notices = append(notices, notice.New(cmp.Or(h.level, notice.Warning), h.code, "%s is held up: %s", m.Release.Name(), h.why).Ending(h.until))
-	case closed != nil && m.wouldStartUnasked():
-		notices = append(notices, notice.New(notice.Warning, notice.Closed, "%s waits for its release: %s", m.Name(m.idleSide()), closed).Ending(closed.Opens))
+	return slices.Concat(m.holdupNotices(), m.groupNotices(), m.waveNotices())
+}
+
+// holdupNotices say what keeps a release from going further, or one that needs no command from starting.
+func (m *machine) holdupNotices() []notice.Notice {
+	if m.Release.Active() {
+		if h := m.waitsFor(); h.exists() {
+			return []notice.Notice{notice.New(cmp.Or(h.level, notice.Warning), h.code, "%s is held up: %s", m.Release.Name(), h.why).Ending(h.until)}
+		}
 	}
-	return append(append(notices, m.groupNotices()...), m.waveNotices()...)
+	if m.wouldStartUnasked() {
+		if closed := m.Closed(m.route, m.fleet.Freeze, m.now); closed != nil {
+			return []notice.Notice{notice.New(notice.Warning, notice.Closed, "%s waits for its release: %s", m.Name(m.idleSide()), closed).Ending(closed.Opens)}
+		}
+	}
+	return nil
 }

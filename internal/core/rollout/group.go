@@ -161,6 +161,9 @@ func (s State) fallsWith(a GroupAbort) bool {
 	}
 }
 
+// takesDown reports whether a member has yet to follow one of this route's aborts.
+func (s State) takesDown(p Peer) bool { return slices.ContainsFunc(s.GroupAborts, p.fallsWith) }
+
 func (a GroupAbort) overlaps(from, to time.Time) bool {
 	return !from.After(a.Ended) && !to.Before(a.Began)
 }
@@ -197,7 +200,7 @@ func (s State) AwaitsGroup() bool {
 // Laggards names the members that have yet to follow an abort of this route.
 func (s State) Laggards(fleet Fleet) (names []string) {
 	for _, p := range fleet.Members {
-		if slices.ContainsFunc(s.GroupAborts, p.fallsWith) {
+		if s.takesDown(p) {
 			names = append(names, p.Name)
 		}
 	}
@@ -210,17 +213,19 @@ func (m *machine) groupNotices() (notices []notice.Notice) {
 		return []notice.Notice{notice.New(notice.Warning, notice.GroupBehind, "%s holds up %s, and cannot begin: %s", r.Name(), groupName(r.Group), m.whyNotBegin())}
 	}
 	abort, aborted := m.lastGroupAbort()
+	if !aborted {
+		return nil
+	}
 	say := func(level notice.Level, p Peer, format string, args ...any) {
 		notices = append(notices, notice.New(level, notice.GroupSplit, "%s is split: %s is aborted here, and %s %s",
 			groupName(abort.Group), m.Release.Name(), p.Name, fmt.Sprintf(format, args...)))
 	}
-	if aborted && m.fleet.WhyUnknown != "" && m.route.Group() == abort.Group {
+	if m.fleet.WhyUnknown != "" && m.route.Group() == abort.Group {
 		notices = append(notices, notice.New(notice.Stalled, notice.FleetUnknown, "it is not known whether %s has followed the abort: %s", groupName(abort.Group), m.fleet.WhyUnknown))
 	}
 	for _, p := range m.fleet.Members {
 		switch promoted := p.Promotion; {
-		case !aborted:
-		case slices.ContainsFunc(m.GroupAborts, p.fallsWith), p.Release != nil && p.Release.Phase == RollingBack && !abort.Followed:
+		case m.takesDown(p), p.Release != nil && p.Release.Phase == RollingBack && !abort.Followed:
 			say(notice.Stalled, p, "is not rolled back yet; see `canarysync status %s`", p.Name)
 		case p.keepsPromotion() && abort.overlaps(promoted.began(), promoted.At), m.Release.Version != "" && p.Sides.Of(p.Serving()).Version == m.Release.Version:
 			say(notice.Warning, p, "goes on serving %s; release this route again, or an earlier version there", p.State.Name(p.Serving()))
@@ -239,7 +244,7 @@ func (m *machine) endedOtherwise(promoted bool) string {
 	var names []string
 	for _, p := range m.fleet.Members {
 		r := p.Release
-		ended := r != nil && !r.Active() && !slices.ContainsFunc(m.GroupAborts, p.fallsWith)
+		ended := r != nil && !r.Active() && !m.takesDown(p)
 		if ended && promoted != (r.Phase == Promoted) {
 			names = append(names, fmt.Sprintf("%s of %s", r.Name(), p.Name))
 		}

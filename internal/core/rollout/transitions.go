@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"canarysync/internal/core/event"
@@ -77,102 +76,6 @@ func (m *machine) moveRelease() bool {
 		}
 	}
 	return false
-}
-
-const byAuto = "rollout.auto"
-
-// startUnasked starts a release under rollout.auto, and reports whether it did. A closed route starts one only
-// in a group, which then has to wait for it.
-func (m *machine) startUnasked() bool {
-	if !m.wouldStartUnasked() || m.route.Group() == "" && m.Closed(m.route, m.fleet.Freeze, m.now) != nil {
-		return false
-	}
-	m.open(byAuto, m.now)
-	return true
-}
-
-// wouldStartUnasked reports whether something new is passing on the idle side of a route that needs no command.
-func (m *machine) wouldStartUnasked() bool {
-	idle := m.idleSide()
-	if !m.rollout().StartsUnasked() || m.Release.Active() || idle == "" || m.Role(idle) != Candidate || !m.facts.Consul.Known() || m.facts.Consul.Promoting {
-		return false
-	}
-	if version := m.Sides.Of(idle).Version; !m.goesByInstances(version) && !m.isNew(version) {
-		return false
-	}
-	return m.facts.Any(func(b *observe.Balancer) bool {
-		return b.Side(idle).Group != nil && b.Side(idle).Group.Count.Eligible > 0
-	})
-}
-
-// oldSide is the side that a release beginning now would take the traffic from.
-func (m *machine) oldSide() lb.Side {
-	if m.askedForOtherSide() {
-		return m.Serving()
-	}
-	return cmp.Or(m.idleSide(), m.Serving().Other()).Other()
-}
-
-// askedForOtherSide reports whether the release is of the version on the side that is not serving. Whatever
-// weight that has been given, it has yet to be judged.
-func (m *machine) askedForOtherSide() bool {
-	return m.Release.Version != "" && m.Release.Version == m.Sides.Of(m.Serving().Other()).Version
-}
-
-// whyNotBegin says what a pending release waits for, or is empty.
-func (m *machine) whyNotBegin() string {
-	for _, b := range m.facts.Balancers {
-		if given := m.Balancers[b.Key].Weight; given == nil || !b.Reached(*given) {
-			return b.Label + " could not be read, or does not have the route's weight"
-		}
-	}
-	consul, asked := m.facts.Consul, m.Release.Version
-	switch version := m.Sides.Of(m.oldSide().Other()).Version; {
-	case m.GoingBack() || consul.Promoting:
-		return "an abort, a failover or a retag is still under way"
-	case m.route.Consul.VersionMeta == "":
-	case !consul.Known():
-		return consul.WhyUnknown
-	case asked != "" && asked == m.Sides.Of(m.oldSide()).Version:
-		return m.Name(m.oldSide()) + " is the serving version, but is not fit or does not have all the traffic"
-	case asked != "" && asked != version && slices.Contains(*consul.Versions.Of(m.oldSide().Other()), asked):
-		return fmt.Sprintf("%s holds more instances of another version than of %s; take out all but %[2]s", m.oldSide().Other(), asked)
-	case !consul.Has(version) || asked != "" && asked != version:
-		return fmt.Sprintf("no instance of a new version is registered with meta %q", m.route.Consul.VersionMeta)
-	}
-	return ""
-}
-
-func (m *machine) canBegin() bool { return m.whyNotBegin() == "" }
-
-func (m *machine) begin() {
-	r, from := m.Release, m.oldSide()
-	r.To, r.Version, r.OldVersion = from.Other(), m.Sides.Of(from.Other()).Version, m.Sides.Of(from).Version
-	m.store(nil)
-	m.serve(from, Candidate)
-	m.trackBaselines()
-	m.retire(r.Version, Previous)
-	if r.Skipping {
-		m.enterStep(len(r.Steps) - 1)
-	} else {
-		m.enterStep(0)
-	}
-	m.tellRelease(event.Started, r.By, "started, from %s to %s in %s", m.Name(from), m.Name(r.To), words.Count(len(r.Steps), "step"))
-}
-
-// alreadyServes reports whether the version that was asked for is as a promotion would leave it.
-func (m *machine) alreadyServes() bool {
-	side, version := m.Serving(), m.Release.Version
-	if version == "" || version != m.Sides.Of(side).Version || m.WasAborted(version) {
-		return false
-	}
-	return m.idleSide() == side.Other() && m.quiet(side.Other()) && m.isFit(side)
-}
-
-func (m *machine) promoteAsItIs() {
-	r := m.Release
-	r.To, r.Reason = m.Serving(), "that version already serves"
-	m.tellRelease(event.Promoted, "canarysync", "is promoted: %s", r.Reason)
 }
 
 func (m *machine) checkFailed() bool { return m.firstCheck(judge.Result.Aborts) != nil }
@@ -365,54 +268,4 @@ func (m *machine) promote() {
 func (m *machine) promotion(replaced string, since time.Time) Promotion {
 	r := m.Release
 	return Promotion{Release: r.Number, Side: r.To, Replaced: replaced, Since: since, At: m.now, StartedAt: r.StartedAt, Waved: len(m.route.Leaders()) > 0}
-}
-
-// late reports whether the release has waited for longer than its deadline. Checks that are due get their
-// say first, and the wait for the old side's last requests ends by itself.
-func (m *machine) late() bool {
-	r := m.Release
-	if _, deadline := r.Timers(m.rollout(), m.now); m.now.Before(deadline) || m.waitsFor().exists() {
-		return false
-	}
-	if r.Phase == Pending || r.Phase == Shifting || r.Phase == Promoting {
-		return true
-	}
-	onlyTimeLeft := r.Phase == Draining && m.passes() && !m.facts.Any(func(b *observe.Balancer) bool { return b.Side(r.From()).Reachable })
-	return !onlyTimeLeft && (r.Skipping || m.evidence.For == r.Hold())
-}
-
-func (m *machine) lateWithTraffic() bool { return m.late() && !m.canCallOff() }
-
-func (m *machine) giveUp() {
-	r := m.Release
-	what, why := "the evidence did not come", "requests still reach the old side"
-	switch lacking := m.firstCheck(judge.Result.Blocks); {
-	case r.Phase == Pending:
-		what, why = "it could not begin", m.whyNotBegin()
-	case r.Phase == Approval && !r.Approved:
-		what, why = "no approval came", "start it again, and approve it in time"
-	case r.Phase == Shifting:
-		what, why = fmt.Sprintf("%s did not get %d%%", m.Name(r.To), r.Steps[r.Step].Weight), m.firstNotAtStep()
-	case r.Phase == Promoting && r.Nomad.Told:
-		what, why = "its canaries were not retagged", "Nomad was asked to promote them; see `nomad job status`, and check that consul.green selects by the job's canary_tags"
-	case r.Phase == Promoting && lacking == nil:
-		what, why = "Nomad did not promote its canaries", cmp.Or(m.whyNotPromote(), "see the notices in its history and the reconcile function's log")
-	case lacking != nil:
-		why = lacking.Check + ": " + lacking.Detail
-		if all := m.namesOfChecks(judge.Result.Blocks); len(all) > 1 {
-			why += fmt.Sprintf(" (it was lacking for %s too)", strings.Join(all[1:], ", "))
-		}
-	case !m.hasStep():
-		why = m.firstNotAtStep()
-	}
-	m.abort(fmt.Sprintf("%s within the deadline of %s: %s", what, words.Span(m.rollout().Patience()), why), "deadline")
-}
-
-func (m *machine) firstNotAtStep() string {
-	for _, b := range m.facts.Balancers {
-		if why := m.whyNotAtStep(b); why != "" {
-			return b.Label + ": " + why
-		}
-	}
-	return ""
 }

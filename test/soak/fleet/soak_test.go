@@ -3,12 +3,10 @@ package fleet
 import (
 	"context"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +18,7 @@ import (
 
 	"canarysync/internal/core/rollout"
 	"canarysync/internal/testkit/rig"
+	"canarysync/test/soak/seeds"
 )
 
 const usualSeeds = 24
@@ -36,19 +35,13 @@ func TestMain(m *testing.M) {
 }
 
 func TestSoak(t *testing.T) {
-	first, count := uint64(1), number(t, "SOAK_SEEDS", usualSeeds)
-	if os.Getenv("SOAK_SEED") == "random" {
-		first = usualSeeds + 1 + rand.Uint64N(1_000_000_000)
-	} else if seed := number(t, "SOAK_SEED", 0); seed > 0 {
-		first, count = seed, number(t, "SOAK_SEEDS", 1)
-	}
-	t.Logf("SOAK_SEED=%d SOAK_SEEDS=%d", first, count)
+	first, count := seeds.Chosen(t, usualSeeds)
 	var mu sync.Mutex
-	var seeds errgroup.Group
-	seeds.SetLimit(runtime.GOMAXPROCS(0))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
 	total := map[string]int{}
 	for seed := first; seed < first+count; seed++ {
-		seeds.Go(func() error {
+		workers.Go(func() error {
 			w := play(seed)
 			mu.Lock()
 			defer mu.Unlock()
@@ -64,22 +57,13 @@ func TestSoak(t *testing.T) {
 			return nil
 		})
 	}
-	require.NoError(t, seeds.Wait())
+	require.NoError(t, workers.Wait())
 	for _, what := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%8d %s", total[what], what)
 	}
 	for _, what := range exercised {
 		assert.True(t, total[what] > 0 || count < usualSeeds, "no seed had any %s", what)
 	}
-}
-
-func number(t *testing.T, name string, otherwise uint64) uint64 {
-	if os.Getenv(name) == "" {
-		return otherwise
-	}
-	n, err := strconv.ParseUint(os.Getenv(name), 10, 64)
-	require.NoError(t, err, "%s must be a whole number", name)
-	return n
 }
 
 // play releases two versions in a storm each, and a last one in a calm, which has to reach every route.
